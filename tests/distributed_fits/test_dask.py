@@ -160,10 +160,9 @@ def test_values_larger_than_a_task_should_be(client, rng):
 @pytest.mark.parametrize("centers", [None, 30])
 def test_cross_validation(client, centers, X, Y):
     options = {"cv": [(range(500), range(500, 700))], "centers": centers, "tol": 1e-9}
-    local, remote = (
-        KernelRidgeCV(k.Matern(2.0), [0.01, 1], backend=backend, **options).fit(X, Y)
-        for backend in ("local", "dask")
-    )
+    local = KernelRidgeCV(k.Matern(2.0), [0.01, 1], **options).fit(X, Y)
+    remote = KernelRidgeCV(k.Matern(2.0), [0.01, 1], backend="dask", **options)
+    remote.fit(da.from_array(X, chunks=300), da.from_array(Y, chunks=200))
     assert_close(remote.cv_errors_, local.cv_errors_, 1e-6)
     assert_close(remote.predict(X), local.predict(X), 1e-7)
 
@@ -207,8 +206,8 @@ def test_bad_dask_arrays_are_refused(client, X, Y):
         model.fit(blocks, np.nan * Y)
     with pytest.raises(ValueError, match=r"(?s)y contains inf at \[5, 0\].*block 1"):
         model.fit(blocks, np.where(np.arange(700)[:, None] == 305, np.inf, Y))
-    with pytest.raises(TypeError, match="search on a sample"):
-        KernelRidgeCV(centers=10, backend="dask").fit(blocks, Y)
+    with pytest.raises(MemoryError, match="search on a sample"):
+        KernelRidgeCV(centers=10, backend="dask").fit(da.ones((10**12, 2), chunks=10**11), Y)
     with pytest.raises(ValueError, match="has 1 features"):
         model.fit(blocks, Y).predict(blocks[:, :1])
 

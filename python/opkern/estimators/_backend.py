@@ -25,6 +25,10 @@ class Backend:
         """Whether X lies outside this process, and should stay there."""
         return False
 
+    def collect(self, *arguments: Any) -> tuple[Any, ...]:
+        """The arguments, with those that lie outside this process brought into it."""
+        return arguments
+
     def solve(
         self, system: System, noise: Array, options: SolverOptions, run: _core.Run
     ) -> _core.Solution:

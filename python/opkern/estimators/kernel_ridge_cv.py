@@ -42,7 +42,8 @@ class KernelRidgeCV(ExpansionRegressor):
     fit_intercept, solver, tol, max_iter, centers, max_memory, n_jobs, verbose
         As for ``KernelRidge``.
     backend : {"local", "dask"}, default="local"
-        As for ``KernelRidge``, but the closed form runs on the client, which must hold the data.
+        As for ``KernelRidge``, but Dask arrays are brought to the client, and the closed form
+        runs there.
     random_state : int, RandomState or None, default=0
         As for ``KernelRidge``. It also seeds the five folds.
 
@@ -133,11 +134,9 @@ class KernelRidgeCV(ExpansionRegressor):
         options = SolverOptions.read(self.solver, self.tol, self.max_iter, self.random_state)
         kernels, grid = self._kernels(), read_grid(self.alphas)
         backend = read_backend(self.backend)
-        if self.centers is not None and backend.holds(X):
-            raise TypeError(
-                "X is a Dask array, but KernelRidgeCV keeps a prediction for every row on the "
-                "client; search on a sample, then fit KernelRidge(kernel_, alpha_) to the whole."
-            )
+        X, y, sample_weight, directions, groups = backend.collect(
+            X, y, sample_weight, directions, groups
+        )
         call = running(self.n_jobs, self.max_memory, self.verbose)
         with call as run:
             settings = Settings(self.fit_intercept, self.centers, options, backend, run)

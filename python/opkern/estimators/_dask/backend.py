@@ -8,7 +8,7 @@ import numpy as np
 from dask.delayed import delayed
 
 from opkern import _core
-from opkern._runtime import running
+from opkern._runtime import memory_limit, running
 from opkern._validation import Array, Rows
 from opkern.estimators._backend import Backend
 from opkern.estimators._dask.cluster import Cluster
@@ -28,6 +28,18 @@ class DaskBackend(Backend):
 
     def holds(self, X: object) -> bool:
         return isinstance(X, da.Array)
+
+    def collect(self, *arguments: Any) -> tuple[Any, ...]:
+        remote = {i: value for i, value in enumerate(arguments) if self.holds(value)}
+        sized = (whole_rows(value, "data") for value in remote.values())
+        if (needed := sum(value.nbytes for value in sized)) > (limit := memory_limit(None)):
+            raise MemoryError(
+                f"The Dask arrays hold {needed / 1e9:.3g} GB, and the client, which must read "
+                f"them whole, has room for {limit / 1e9:.3g} GB; search on a sample, then fit "
+                "KernelRidge(kernel_, alpha_, centers=...) to all the rows."
+            )
+        (local,) = da.compute(remote)
+        return tuple(local.get(i, value) for i, value in enumerate(arguments))
 
     def solve(
         self, system: System, noise: Array, options: SolverOptions, run: _core.Run
