@@ -1,5 +1,6 @@
 """The arguments of ``diagnose``, and how its report reads and draws."""
 
+import pickle
 import sys
 
 import numpy as np
@@ -211,3 +212,23 @@ def test_without_matplotlib_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match=r"opkern\[plot\]"):
         diagnose(G, domain=SQUARE).plot()
+
+
+def not_a_kernel(X, Z):
+    return 1 + np.abs(X[:, :1] - Z[:, 0])
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [TIED, k.Linear(), G.on([0]), k.CurlFree(G), k.RandomFeatures(G, 6), k.Custom(not_a_kernel)],
+    ids=lambda kernel: type(kernel).__name__,
+)
+def test_a_report_and_its_witness_survive_pickling(kernel):
+    report = diagnose(kernel, domain=SQUARE)
+    unread = pickle.loads(pickle.dumps(report))
+    expected = report.witness.refine()
+    read, witness = pickle.loads(pickle.dumps((report, report.witness)))
+    assert repr(unread) == repr(report)
+    for copy in (unread.witness, read.witness, witness):
+        np.testing.assert_array_equal(copy.refine().points, expected.points)
+        np.testing.assert_array_equal(copy.refine().weights, expected.weights)

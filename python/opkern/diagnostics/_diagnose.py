@@ -12,7 +12,7 @@ from opkern.diagnostics._cross_validation import Subsample
 from opkern.diagnostics._domain import bounds_of, make_box, read_domain
 from opkern.diagnostics._floor import error_floor
 from opkern.diagnostics._proof.box import Box
-from opkern.diagnostics._proof.finding import Finding, gather
+from opkern.diagnostics._proof.finding import BlindSpot, Finding, Measure, gather
 from opkern.diagnostics._repair import repair
 from opkern.diagnostics._rules import NoRule, find_blind_spot, judge
 from opkern.diagnostics._rules.registry import count_outputs
@@ -134,10 +134,25 @@ def assess(kernel: Kernel, box: Box) -> tuple[Report, Finding]:
         reasons = gather([proof.reasons]) or ("The box is one point, where the kernel is not 0.",)
         return Report("universal", reasons, not proof.local, kernel, box, T), finding
     if spot := find_blind_spot(kernel, finding):
-        reasons = gather([spot.reasons])
+        reasons, spot = gather([spot.reasons]), replace(spot, build=_Builder(kernel, box, spot))
         return Report("not universal", reasons, not spot.local, kernel, box, T, spot), finding
     reasons = (*gather(term.reasons for term in finding.terms), _GAP)
     return Report("unknown", reasons, False, kernel, box, T), finding
+
+
+class _Builder:
+    """A proved blind spot's ``build`` that can be pickled: the copy goes through the proof anew."""
+
+    def __init__(self, kernel: Kernel, box: Box, spot: BlindSpot | None = None) -> None:
+        self._kernel, self._box, self._spot = kernel, box, spot
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _Builder, (self._kernel, self._box)
+
+    def __call__(self, extent: float, level: int) -> Measure:
+        self._spot = self._spot or find_blind_spot(self._kernel, judge(self._kernel, self._box))
+        assert self._spot is not None
+        return self._spot.build(extent, level)
 
 
 def _finding(kernel: Kernel, box: Box) -> Finding:

@@ -73,6 +73,10 @@ class Measure(NamedTuple):
     points: Array
     weights: Array
 
+    def as_built(self, extent: float, level: int) -> Measure:
+        """The ``build`` of a blind spot that is this measure."""
+        return self
+
 
 @dataclass(frozen=True, eq=False)
 class BlindSpot:
@@ -93,8 +97,8 @@ class BlindSpot:
 
     @classmethod
     def at(cls, points: Array, weights: Array, reason: str, *, local: bool = False) -> BlindSpot:
-        measure = Measure(points, weights)
-        return cls(lambda *_: measure, len(points), weights.shape[1], (reason,), local=local)
+        build = Measure(points, weights).as_built
+        return cls(build, len(points), weights.shape[1], (reason,), local=local)
 
     @classmethod
     def of_pair(cls, points: Array, reason: str, *, local: bool) -> BlindSpot:
