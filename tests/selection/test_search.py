@@ -80,6 +80,19 @@ def test_the_grid_widens_for_every_candidate(X):
     assert_close(np.diff(np.log10(model.alphas_)), np.full(len(model.alphas_) - 1, 1 / 3), 1e-12)
 
 
+@pytest.mark.parametrize("kernel", [k.Matern(), k.Gaussian()], ids=repr)
+def test_the_least_alpha_is_chosen_on_merit_and_not_for_its_rounding(kernel, X, rng):
+    Z = rng.uniform(-1.8, 1.8, size=(500, 2))
+    y, truth = np.square(X).sum(axis=1), np.square(Z).sum(axis=1)
+    model = KernelRidgeCV(kernel).fit(X, y)
+    cautious = KernelRidgeCV(kernel, np.geomspace(1e-9, 1, 28)).fit(X, y)
+    reordered = KernelRidge(model.kernel_, model.alpha_).fit(X[::-1], y[::-1])
+    error = np.std(model.predict(Z) - truth)
+    assert model.alpha_ < 1e-11
+    assert error < 0.7 * np.std(cautious.predict(Z) - truth)
+    assert np.std(model.predict(Z) - reordered.predict(Z)) < 0.02 * error
+
+
 def test_the_grid_widens_upwards_for_pure_noise():
     X, y = np.arange(40.0)[:, None], (-1.0) ** np.arange(40)
     model = KernelRidgeCV(k.Gaussian(30.0)).fit(X, y)
