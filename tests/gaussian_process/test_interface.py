@@ -20,7 +20,6 @@ def is_about_repeats(check):
     return "sample_weight_equivalence" in check.func.__name__
 
 
-@pytest.mark.filterwarnings("ignore:.*rows repeat both")
 @parametrize_with_checks([GaussianProcess()])
 def test_estimator_checks(estimator, check):
     # A weight of 2 halves one reading's noise. The mean is that of two equal readings, but two

@@ -45,11 +45,16 @@ def test_california_intervals_cover_held_out_sites(stations):
     assert model.score(X[test], np.where([1, 1, 0], Y[test], np.nan)) > 0.9
 
 
-def test_california_with_its_copied_rows_warns_and_still_covers(stations):
+@pytest.mark.parametrize("with_errors", [False, True])
+def test_california_as_given_with_its_copied_rows(stations, with_errors):
+    """Most stations stand several times, millimetres apart, with one velocity."""
     X, Y, errors, site = stations
-    train, test = site < 150, site >= 150
-    with pytest.warns(UserWarning, match="rows repeat both the place and the values"):
-        model = GaussianProcess().fit(X[train], Y[train], y_std=errors[train])
+    Y, errors = Y[:, :2], errors[:, :2] * with_errors
+    train, test = np.flatnonzero(site < 450), site >= 450
+    distinct = train[np.unique(Y[train], axis=0, return_index=True)[1]]
+    model, cleaned = (GaussianProcess().fit(X[i], Y[i], y_std=errors[i]) for i in (train, distinct))
+    assert_close(model.noise_, cleaned.noise_, 0.02, cleaned.noise_)
+    assert model.score(X[test], Y[test]) > max(cleaned.score(X[test], Y[test]) - 0.02, 0.9)
     low, high = model.predict_interval(X[test], y_std=errors[test])
     assert np.mean((low < Y[test]) & (Y[test] < high)) >= 0.9
 

@@ -17,7 +17,8 @@ from opkern.estimators._backend import BackendName, read_backend
 from opkern.estimators._centres import CentredFit
 from opkern.estimators._expansion import check_names, kernel_for
 from opkern.estimators._gp.centred import CentredUncertainty, DataStream
-from opkern.estimators._gp.data import Data, check_layout, copies_complaint
+from opkern.estimators._gp.copies import without_copies
+from opkern.estimators._gp.data import Data, check_layout
 from opkern.estimators._gp.learning import Learned, Learner
 from opkern.estimators._gp.prediction import ProcessRegressor
 from opkern.estimators._gp.summary import describe
@@ -252,6 +253,7 @@ class GaussianProcess(ProcessRegressor):
         optimize = as_flag(self.optimize, "optimize")
         n_restarts = as_integer(self.n_restarts, "n_restarts", low=0)
         kernel = kernel if self.kernel is not None else _coupled(kernel, data.targets)
+        data = without_copies(data, kernel) if optimize else data
         call = running(self.n_jobs, self.max_memory, self.verbose)
         with call as run:
             system = System.adapted(kernel, data.observations, self.fit_intercept)
@@ -278,13 +280,12 @@ class GaussianProcess(ProcessRegressor):
                 call.begin_part("learning", fraction, fraction)
 
             learner = Learner(fixed, n_restarts, seed, run, report)
+            data = data.merged(levels)[0] if "noise" in fixed else data
             learned = learner.learn(system, data, levels, has_noise=not is_auto(self.noise))
         if not learned.converged:
             advice = "raise n_restarts, give other starting values, or fix some parameters."
             message = f"The search for the parameters did not converge; {advice}"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        if "noise" not in fixed and (complaint := copies_complaint(data, learned.noise)):
-            warnings.warn(complaint, stacklevel=3)
         found, terms = learned.kernel, learned.kernel._terms()
         if isinstance(found, Separable) and not isinstance(kernel, Separable):
             terms = [found._replace(base=term) for term in found.base._terms()]

@@ -3,18 +3,16 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from opkern._validation import Array, Indices, Rows, as_floats, as_non_negative, dense
+from opkern.estimators._merging import Merged
 from opkern.estimators._noise import noise_of
 from opkern.estimators._observations import Observations, Targets
 from opkern.estimators._system import System
 from opkern.kernels.base import Kernel
 from opkern.kernels.separable import Separable
-
-_VANISHING = 1e-5  # of y's variance
-_SAME_PLACE = 1e-5  # of a column's range
-_FEW_COPIES = 0.1  # of the rows
 
 
 class Data(NamedTuple):
@@ -45,6 +43,11 @@ class Data(NamedTuple):
     def targets(self) -> Targets:
         return self.observations.targets
 
+    @property
+    def size(self) -> int:
+        """The number of observed values."""
+        return int(np.count_nonzero(~np.isnan(self.targets.values)))
+
     def noise(self, level: float | Array) -> Array:
         """``y_std² + level / weight``, which is infinite where nothing was observed."""
         noise = noise_of(level, self.targets)
@@ -57,6 +60,41 @@ class Data(NamedTuple):
             rows=rows, targets=targets, all_rows=rows, kept=None
         )
         return Data(observations, None if self.known is None else self.known[indices])
+
+    def without(self, entries: NDArray[np.bool_]) -> "Data":
+        """The data less some entries of the values, and less the rows that this leaves empty."""
+        targets = self.targets
+        seen = ~(np.isnan(targets.values) | entries)
+        kept = np.flatnonzero(seen.any(axis=1))
+        if entries[kept].any():
+            weights = np.where(seen, 1.0 if targets.weights is None else targets.weights, 0.0)
+            values = np.where(seen, targets.values, np.nan)
+            targets = targets._replace(values=values, weights=weights)
+        return Data(self.observations._replace(targets=targets), self.known).take(kept)
+
+    def merged(self, level: Array) -> tuple["Data", Merged | None]:
+        """Repeated observations as their means, if two without noise make the matrix singular.
+
+        The means have the right noise for this ``level`` alone.
+        """
+        if level.all() or (merged := Merged.of(self.observations, self.noise(level))) is None:
+            return self, None
+        known = 0.0 if self.known is None else self.known
+        n_noiseless = np.zeros(merged.noise.shape)
+        np.add.at(n_noiseless, merged.groups, (level + known == 0) & ~np.isnan(self.targets.values))
+        if n_noiseless.max() < 2:
+            return self, None
+        weights = np.zeros(merged.noise.shape)
+        given = self.targets.weights
+        np.add.at(weights, merged.groups, 1.0 if given is None else given)
+        targets = merged.observations.targets._replace(weights=weights)
+        data = Data(merged.observations._replace(targets=targets), None)
+        if self.known is None:
+            return data, merged
+        rest = np.subtract(
+            merged.noise, data.noise(level), out=np.zeros_like(weights), where=weights > 0
+        )
+        return data._replace(known=rest.clip(min=0)), merged
 
     def followed_by(self, later: "Data") -> "Data":
         """These observations, and then others with the same columns."""
@@ -117,22 +155,6 @@ def check_layout(fitted: Targets, added: Targets) -> None:
             f"The model was fitted on {_layout(fitted)}, but update got {_layout(added)}; "
             "pass the new observations in the same form."
         )
-
-
-def copies_complaint(data: Data, noise: Array) -> str | None:
-    """A warning's text, if repeated copies of rows may be why the learned noise vanished."""
-    rows, values = data.rows, np.nan_to_num(data.targets.values)
-    if not isinstance(rows, np.ndarray) or not (noise < _VANISHING * values.var(axis=0)).all():
-        return None
-    spread = np.ptp(rows, axis=0)
-    places = np.round((rows - rows[0]) / np.where(spread > 0, spread, 1) / _SAME_PLACE) + 0.0
-    copies = len(rows) - len(np.unique(np.hstack([places, values]), axis=0))
-    if copies < _FEW_COPIES * len(rows):
-        return None
-    return (
-        f"{copies} of {len(rows)} rows repeat both the place and the values of another, which "
-        "reads as proof that there is no noise. If they are copies of one measurement, drop them."
-    )
 
 
 def as_variances(y_std: Any, shape: tuple[int, ...], used: Any = True) -> Array:

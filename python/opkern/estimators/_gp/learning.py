@@ -162,7 +162,7 @@ class _Climb:
         report: Callable[[], None],
     ) -> None:
         self._objective, self._blocks, self._warm, self._report = objective, blocks, warm, report
-        self._size = int(np.count_nonzero(~np.isnan(objective.data.targets.values)))
+        self._size = objective.data.size
         reach, self._centre = objective.space.reach, thetas[0]
         self._low = np.minimum(thetas[0] - reach, np.min(thetas, axis=0))
         self._high = np.maximum(thetas[0] + reach, np.max(thetas, axis=0))

@@ -40,7 +40,12 @@ class Uncertainty:
         self.data, self.level = data, level
         self.fit_intercept, self.options = fit_intercept, options
         self.system = System(kernel, data.observations, fit_intercept)
-        self.joint_system = joint_system(self.system)
+        # What is conditioned on: the same, unless repeats without noise had to be merged.
+        self._distinct, self._merged = data.merged(level)
+        distinct = self._distinct.observations
+        self.joint_system = joint_system(
+            self.system if self._merged is None else System(kernel, distinct, fit_intercept)
+        )
         self.method: Literal["exact", "neighbors"] = "exact"
         self._factorised: _core.ExactPosterior | None = None
         self._is_jittered = False
@@ -53,19 +58,10 @@ class Uncertainty:
         self, backend: Backend, run: _core.Run, earlier: "Uncertainty | None" = None
     ) -> tuple[_core.Solution, float]:
         """The mean and the log likelihood. ``earlier`` has the first rows of these data."""
-        flops, size = _core.exact_cost(self._problem(), run)
-        previous = None if earlier is None else earlier._factorised
-        if size <= run.max_memory and (flops <= _FACTORISE_LIMIT or previous is not None):
-            posterior = self._factorise(run, previous if 2 * size < run.max_memory else None)
-            if self.options.solver == "auto" and not self._is_jittered:
-                solution = posterior.solution(run)
-                if solution.residual <= _TRUSTED_RESIDUAL:
-                    return solution, posterior.log_likelihood
-            likelihood = posterior.log_likelihood
-        else:
-            self.method = "neighbors"
-            likelihood = self._block_likelihood(flops, size, run)
-        solution = backend.solve(self.system, self.data.noise(self.level), self.options, run)
+        solution, likelihood = self._fit(backend, run, earlier)
+        if self._merged is not None:
+            solution.coefficients = self._merged.spread(solution.coefficients)
+            solution.singular = True
         return solution, likelihood
 
     def pointwise(self, query: Query, rows: Rows, run: _core.Run) -> Array:
@@ -97,6 +93,28 @@ class Uncertainty:
         wider.method = self.method
         return wider
 
+    def _fit(
+        self, backend: Backend, run: _core.Run, earlier: "Uncertainty | None"
+    ) -> tuple[_core.Solution, float]:
+        flops, size = _core.exact_cost(self._problem(), run)
+        previous = None if earlier is None or self._merged is not None else earlier._factorised
+        if size <= run.max_memory and (flops <= _FACTORISE_LIMIT or previous is not None):
+            posterior = self._factorise(run, previous if 2 * size < run.max_memory else None)
+            if self.options.solver == "auto" and not self._is_jittered:
+                solution = posterior.solution(run)
+                if solution.residual <= _TRUSTED_RESIDUAL:
+                    return solution, posterior.log_likelihood
+            likelihood = posterior.log_likelihood
+        else:
+            self.method = "neighbors"
+            likelihood = self._block_likelihood(flops, size, run)
+        system = System(self.system.bound.kernel, self._distinct.observations, self.fit_intercept)
+        return backend.solve(system, self._noise, self.options, run), likelihood
+
+    @cached_property
+    def _noise(self) -> Array:
+        return self._distinct.noise(self.level)
+
     @cached_property
     def _neighbourhoods(self) -> Neighbourhoods:
         kernel = self.joint_system.bound.kernel
@@ -105,10 +123,10 @@ class Uncertainty:
         def condition(data: Data, run: _core.Run) -> Conditioned:
             return Uncertainty(kernel, data, np.ones(1), fit_intercept, options)._exact(0, run)
 
-        return Neighbourhoods(self.data, self.data.noise(self.level), self.joint_system, condition)
+        return Neighbourhoods(self._distinct, self._noise, self.joint_system, condition)
 
     def _problem(self, jitter: float | Array = 0.0) -> _core.Problem:
-        return self.joint_system.problem(self.data.noise(self.level) + jitter)
+        return self.joint_system.problem(self._noise + jitter)
 
     def _jitters(self, run: _core.Run) -> Iterator[float | Array]:
         """No jitter, and then more and more."""
@@ -151,7 +169,7 @@ class Uncertainty:
         return Conditioned(self._factorise(run), self.joint_system.bound)
 
     def _block_likelihood(self, flops: float, size: float, run: _core.Run) -> float:
-        order = spatial_order(embed(self.system.bound.kernel, self.data.rows))
+        order = spatial_order(embed(self.system.bound.kernel, self._distinct.rows))
         count = block_count(len(order), flops, _BLOCK_COST, size, run)
         jitters, value = self._jitters(run), -np.inf
         while value == -np.inf:
