@@ -1,6 +1,8 @@
 #include "bindings/arrays.hpp"
 #include "kernels/families.hpp"
 #include "kernels/inverse_distances.hpp"
+#include "kernels/waves.hpp"
+#include "linalg/finite.hpp"
 
 namespace opkern::bindings {
 namespace {
@@ -44,7 +46,7 @@ Handle custom(py::object function, Index outputs) {
               .format(out.rows, out.cols, x.rows, z.rows,
                       values ? values.attr("shape") : py::repr(py::type::of(returned))));
     }
-    expect(Eigen::Map<const Vector>(values.data(), values.size()).allFinite(),
+    expect(all_finite(values.data(), values.size()),
            "a Custom function returned NaN or inf; it must return finite numbers.");
     copy(view_of(values, "the result"), out);
   };
@@ -64,6 +66,16 @@ py::tuple descriptors(const Array& coordinates, bool with_jacobian, const Resour
              out_frames = with_jacobian ? view_of_result(frames) : View();
   released(resources, [&](const Run& run) { inverse_distances(run, in, out, out_frames); });
   return py::make_tuple(values, with_jacobian ? py::object(frames) : py::none());
+}
+
+Array waves_of(const Array& angles, const Array& amplitudes, const Resources& resources) {
+  const ConstView in = view_of(angles, "angles"), sizes = view_of(amplitudes, "amplitudes");
+  expect(amplitudes.size() > 0 && in.cols == ceil_div(sizes.cols, 2),
+         "amplitudes must have two columns for each of angles.");
+  Array features({in.rows * sizes.rows, sizes.cols});
+  const View out = view_of_result(features);
+  released(resources, [&](const Run& run) { waves(run, in, sizes, out); });
+  return features;
 }
 
 void bind_points(py::module_& module) {
@@ -102,6 +114,8 @@ void bind_points(py::module_& module) {
           },
           "size"_a, "parts"_a)
       .def_property_readonly("size", [](const PointsHandle& self) { return self.points->size; })
+      .def_property_readonly("pair_cost",
+                             [](const PointsHandle& self) { return self.points->pair_cost(); })
       .def(
           "take",
           [](const PointsHandle& self, const Indices& indices) {
@@ -109,6 +123,7 @@ void bind_points(py::module_& module) {
           },
           "indices"_a);
   module.def("inverse_distances", descriptors, "coordinates"_a, "with_jacobian"_a, "run"_a);
+  module.def("waves", waves_of, "angles"_a, "amplitudes"_a, "run"_a);
 }
 
 }  // namespace

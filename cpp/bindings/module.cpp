@@ -1,5 +1,6 @@
 #include "bindings/arrays.hpp"
 #include "linalg/blas.hpp"
+#include "linalg/finite.hpp"
 
 namespace opkern::bindings {
 namespace {
@@ -49,6 +50,8 @@ void bind(py::module_& module) {
       py::str("{}.{}.{}").format(EIGEN_WORLD_VERSION, EIGEN_MAJOR_VERSION, EIGEN_MINOR_VERSION);
   module.attr("compiler") = __VERSION__;
   module.def("supported_instruction_sets", supported_instruction_sets);
+  module.def("all_finite",
+             [](const Array& values) { return all_finite(values.data(), values.size()); });
   py::class_<Resources>(module, "Run", py::module_local())
       .def(py::init<int, double, py::object>(), py::arg("threads"), py::arg("max_memory"),
            py::arg("progress") = py::none())

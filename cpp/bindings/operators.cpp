@@ -1,5 +1,6 @@
 #include "bindings/arrays.hpp"
 #include "linalg/multiply.hpp"
+#include "operators/expansion.hpp"
 #include "operators/gram.hpp"
 
 namespace opkern::bindings {
@@ -53,30 +54,24 @@ Array product_of(const KernelHandle& k, const PointsHandle& x, const Other& othe
   }));
 }
 
-std::optional<Array> weights_of(const KernelHandle& k, const PointsHandle& z,
-                                const Array& coefficients, const Resources& resources) {
+Expansion expansion_of(const KernelHandle& k, const PointsHandle& z, const Array& coefficients,
+                       const Resources& resources) {
   k.kernel->check(*z.points);
   const ConstView given = view_of(coefficients, "coefficients");
-  expect(given.rows == z.points->size * k.kernel->outputs(),
-         "coefficients must have one row per output of each point.");
-  const Index count = k.kernel->feature_count(*z.points);
-  if (count < 1 || count > z.points->size || z.points->sparse) return {};
-  return to_array(released(resources, [&](const Run& run) {
-    return feature_weights(run, *k.kernel, *z.points, given);
-  }));
+  expect(given.rows == z.points->size &&
+             (k.kernel->outputs() == 1 || given.cols == k.kernel->outputs()),
+         "coefficients must have one row per point, and one column per output.");
+  return released(resources,
+                  [&](const Run& run) { return Expansion(run, k.kernel, z.points, given); });
 }
 
-Array features_times(const KernelHandle& k, const PointsHandle& x, const Array& weights,
-                     const Resources& resources) {
-  k.kernel->check(*x.points);
-  const Matrix given = matrix_of(weights, "weights");
-  expect(given.rows() == k.kernel->feature_count(*x.points),
-         "weights must have one row per feature.");
-  Matrix values = Matrix::Zero(x.points->size * k.kernel->outputs(), given.cols());
-  if (given.size() > 0)
-    released(resources,
-             [&](const Run& run) { add_features(run, *k.kernel, *x.points, given, values); });
-  return to_array(values);
+Array values_of(const Expansion& function, const PointsHandle& x, const Resources& resources,
+                bool derivative) {
+  check_arguments(function.kernel(), *x.points, function.points());
+  Array values({x.points->size, function.outputs()});
+  const View out = view_of_result(values);
+  released(resources, [&](const Run& run) { function.evaluate(run, x.points, derivative, out); });
+  return values;
 }
 
 Array gradient_of(const KernelHandle& k, const PointsHandle& x, const PointsHandle& z,
@@ -102,8 +97,9 @@ void bind_operators(py::module_& module) {
   module.def("diagonal", diagonal_of, "kernel"_a, "x"_a, "run"_a);
   module.def("product", product_of, "kernel"_a, "x"_a, "z"_a, "coefficients"_a, "run"_a,
              "derivative"_a = false, "share"_a = std::pair(0, 1));
-  module.def("feature_weights", weights_of, "kernel"_a, "z"_a, "coefficients"_a, "run"_a);
-  module.def("features_times", features_times, "kernel"_a, "x"_a, "weights"_a, "run"_a);
+  py::class_<Expansion>(module, "Expansion", py::module_local())
+      .def(py::init(&expansion_of), "kernel"_a, "z"_a, "coefficients"_a, "run"_a)
+      .def("evaluate", values_of, "x"_a, "run"_a, "derivative"_a = false);
   module.def("gram_gradient", gradient_of, "kernel"_a, "x"_a, "z"_a, "weights"_a, "run"_a);
 }
 

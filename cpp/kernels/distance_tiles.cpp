@@ -11,51 +11,53 @@ using simd::Pack;
 constexpr Index kRows = 4;              // of x at a time
 constexpr double kLargestNorm = 1e100;  // past it, sums of squares could overflow
 
-// R rows of x against P packs of z, in registers. One scale for all columns is applied last.
-template <bool OneScale, int R, int P>
-OPKERN_INLINE void difference_block(ConstView x, ConstView z, const double* inverse, View out) {
+// What is summed over the columns: a squared difference, with one scale for all that is applied
+// last or with its column's own, or a product.
+enum class Summand { kOneScale, kOwnScale, kProduct };
+
+// R rows of x against P packs of z, in registers.
+template <Summand S, int R, int P>
+OPKERN_INLINE void sum_block(ConstView x, ConstView z, const double* inverse, View out) {
   Pack sums[R][P] = {};
   for (Index c = 0; c < x.cols; ++c) {
     for (int p = 0; p < P; ++p) {
       const Pack right = simd::load(z.data + c * z.col_step + p * kLanes);
       for (int r = 0; r < R; ++r) {
-        Pack difference = x.data[r * x.row_step + c] - right;
-        if constexpr (!OneScale) difference *= inverse[c];
-        sums[r][p] += difference * difference;
+        const double left = x.data[r * x.row_step + c];
+        Pack difference = left - right;
+        if constexpr (S == Summand::kOwnScale) difference *= inverse[c];
+        sums[r][p] += S == Summand::kProduct ? left * right : difference * difference;
       }
     }
   }
-  const double scale = inverse[0] * inverse[0];
+  const double scale = S == Summand::kOneScale ? inverse[0] * inverse[0] : 1;
 #pragma GCC unroll 12
   for (int e = 0; e < R * P; ++e) {
     const int r = e / P, p = e % P;
-    simd::store(out.data + r * out.row_step + p * kLanes,
-                OneScale ? sums[r][p] * scale : sums[r][p], P == 1 ? out.cols : kLanes);
+    simd::store(out.data + r * out.row_step + p * kLanes, sums[r][p] * scale,
+                P == 1 ? out.cols : kLanes);
   }
 }
 
-template <bool OneScale, int R, int P>
-void difference_rows(ConstView x, ConstView z, const double* inverse, View out) {
+template <Summand S, int R, int P>
+void sum_rows(ConstView x, ConstView z, const double* inverse, View out) {
   Index j = 0;
   for (; j + P * kLanes <= z.rows; j += P * kLanes) {
     const Range cols{j, P * kLanes};
-    difference_block<OneScale, R, P>(x, z.row_block(cols), inverse, out.col_block(cols));
+    sum_block<S, R, P>(x, z.row_block(cols), inverse, out.col_block(cols));
   }
   for (; j < z.rows; j += kLanes) {
     const Range cols{j, z.rows - j};
-    difference_block<OneScale, R, 1>(x, z.row_block(cols), inverse, out.col_block(cols));
+    sum_block<S, R, 1>(x, z.row_block(cols), inverse, out.col_block(cols));
   }
 }
 
-template <bool OneScale>
-void differences(ConstView x, ConstView z, const double* inverse, View out) {
+template <Summand S>
+void sum_tile(ConstView x, ConstView z, const double* inverse, View out) {
   Index i = 0;
-  for (; i + 4 <= x.rows; i += 4) {
-    difference_rows<OneScale, 4, 2>(x.row_block({i, 4}), z, inverse, out.row_block({i, 4}));
-  }
-  for (; i < x.rows; ++i) {
-    difference_rows<OneScale, 1, 8>(x.row_block({i, 1}), z, inverse, out.row_block({i, 1}));
-  }
+  for (; i + 4 <= x.rows; i += 4)
+    sum_rows<S, 4, 2>(x.row_block({i, 4}), z, inverse, out.row_block({i, 4}));
+  for (; i < x.rows; ++i) sum_rows<S, 1, 8>(x.row_block({i, 1}), z, inverse, out.row_block({i, 1}));
 }
 
 // kRows rows against P packs of z. `x` has −2 times those rows, column by column, and then their
@@ -89,7 +91,12 @@ OPKERN_INLINE bool product_block(const double* x, ConstView z, View out) {
 }  // namespace
 
 void exact_distances(ConstView x, ConstView z, InverseScales inverse, View out) {
-  (inverse.uniform ? differences<true> : differences<false>)(x, z, inverse.values, out);
+  (inverse.uniform ? sum_tile<Summand::kOneScale>
+                   : sum_tile<Summand::kOwnScale>)(x, z, inverse.values, out);
+}
+
+void narrow_products(ConstView x, ConstView z, View out) {
+  sum_tile<Summand::kProduct>(x, z, nullptr, out);
 }
 
 CentredPoints::CentredPoints(ConstView columns, Eigen::ArrayXd inverse)

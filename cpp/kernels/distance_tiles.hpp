@@ -1,4 +1,4 @@
-// Tiles of squared distances between narrow points, computed in registers.
+// Tiles of squared distances and inner products between narrow points, computed in registers.
 #pragma once
 
 #include "linalg/memory.hpp"
@@ -17,6 +17,8 @@ struct InverseScales {
 // out(i, j) = ‖(x_i − z_j)/ℓ‖², from differences. x has contiguous rows; z has contiguous columns,
 // each followed by a SIMD pack that may be read.
 void exact_distances(ConstView x, ConstView z, InverseScales inverse, View out);
+// out(i, j) = x_i·z_j, for the same layouts.
+void narrow_products(ConstView x, ConstView z, View out);
 
 // Points less their mean, in units of ℓ. A distance to them takes one operation a column in place
 // of two or three.

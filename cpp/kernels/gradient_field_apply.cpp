@@ -156,7 +156,8 @@ void GradientField::apply_column(Span x, Span z, double scale, const double* in,
 void GradientField::apply(Span x, Span z, double scale, Flow flow, Flow mirror) const {
   // With many columns, forming the blocks once is cheaper than a pass for each.
   const Index most_columns = x.points->frames ? dimension_ * dimension_ / 4 : dimension_ / 2;
-  if (z.derivative || (flow.in.cols > std::max<Index>(most_columns, 1) && !x.derivative)) {
+  if (z.derivative || !flow.in.by_columns() || !flow.out.by_columns() ||
+      (flow.in.cols > std::max<Index>(most_columns, 1) && !x.derivative)) {
     return Kernel::apply(x, z, scale, flow, mirror);
   }
   const bool with_trace = field_ == Field::kDivergenceFree;

@@ -43,6 +43,17 @@ void Kernel::apply(Span x, Span z, double scale, Flow flow, Flow mirror) const {
   }
 }
 
+void Kernel::apply_features(Span x, double scale, bool transposed, Flow flow) const {
+  const Index count = feature_count(*x.points);
+  const Partition chunks{x.size(), std::max<Index>((1 << 15) / (count * outputs_ + 1), 1)};
+  for (Index c = 0; c < chunks.count(); ++c) {
+    const Scratch phi(chunks[c].size * outputs_, count);
+    features(x.slice(chunks[c]), phi);
+    const Flow part = through_block(flow, transposed, entries(chunks[c], outputs_), {0, count});
+    multiply_add<double>(scale, transposed ? phi.t() : View(phi), part.in, part.out);
+  }
+}
+
 std::vector<Term> Kernel::terms(const PointsPtr& points) const {
   if (outputs_ == 1) return {{shared_from_this(), points, Matrix::Ones(1, 1)}};
   std::vector<Term> found = matrix_terms(points);

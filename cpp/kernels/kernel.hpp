@@ -61,6 +61,12 @@ class Kernel : public std::enable_shared_from_this<Kernel> {
   virtual Index feature_count(const Points&) const { return kNoFeatures; }
   // out = Φ(x), with contiguous rows.
   virtual void features(Span, View) const {}
+  // flow.out += scale·Φ(x)·flow.in, or with `transposed`, scale·Φ(x)ᵀ·flow.in. Any storage order.
+  virtual void apply_features(Span x, double scale, bool transposed, Flow flow) const;
+  // The numbers that this reads for each row of Φ: fewer than W if Φ is sparse or has structure.
+  virtual double feature_entries(const Points& points) const {
+    return double(feature_count(points));
+  }
 
   // Points per side of a tile of blocks.
   Index tile_points(const Points& points) const;
@@ -81,6 +87,11 @@ class Kernel : public std::enable_shared_from_this<Kernel> {
  private:
   Index outputs_, parameters_;
 };
+
+// The part of a flow through Φ, or through Φᵀ, that meets one block of Φ.
+inline Flow through_block(Flow flow, bool transposed, Range rows, Range features) {
+  return transposed ? flow.slice(rows, features) : flow.slice(features, rows);
+}
 
 // The rows of the points in `range`, at `outputs` rows each.
 inline Range entries(Range range, Index outputs) {

@@ -1,7 +1,8 @@
 // The kernels of finite rank from which the others of that kind are built: x·z, and a constant.
+#include "kernels/distance_tiles.hpp"
 #include "kernels/families.hpp"
 #include "kernels/sparse_products.hpp"
-#include "linalg/blas.hpp"
+#include "linalg/multiply.hpp"
 
 namespace opkern::kernels {
 namespace {
@@ -19,7 +20,11 @@ class Dot final : public Kernel {
       return sparse_products(x, z, Vector::Ones(1), out);
     }
     if (!x.linear_argument() || !z.linear_argument()) return out.fill(0);
-    blas::gemm<double>(1, x.rows(x.linear_argument()), z.rows(z.linear_argument()).t(), 0, out);
+    const ConstView left = x.rows(x.linear_argument());
+    constexpr Index kWorthPacking = 12;  // columns, for the BLAS
+    if (left.cols < kWorthPacking)
+      return narrow_products(left, z.columns(z.linear_argument()), out);
+    blas::gemm<double>(1, left, z.rows(z.linear_argument()).t(), 0, out);
   }
 
   void backward(Span, Span, ConstView, double*) const override {}
@@ -35,6 +40,21 @@ class Dot final : public Kernel {
       for (Index e = rows.start[x.range.begin + i]; e < rows.start[x.range.begin + i + 1]; ++e) {
         out(i, rows.column[e]) = rows.value[e];
       }
+    }
+  }
+
+  double feature_entries(const Points& points) const override {
+    return points.sparse
+               ? double(points.sparse->value.size()) / double(std::max<Index>(points.size, 1))
+               : double(points.width());
+  }
+
+  void apply_features(Span x, double scale, bool transposed, Flow flow) const override {
+    if (x.linear_argument()) {
+      const ConstView phi = x.rows(x.linear_argument());
+      multiply_add<double>(scale, transposed ? phi.t() : phi, flow.in, flow.out);
+    } else if (!x.derivative) {
+      sparse_multiply_add(x, scale, transposed, flow.in, flow.out);
     }
   }
 };

@@ -1,29 +1,22 @@
-// r² = 4·Σ_c sin²(a_c)/ℓ_c², with a_c = π·(x_c − z_c)/period_c: the squared chord between points
-// wrapped round circles. Sines of differences come from each point's own sine and cosine.
+// r² = 4·Σ_c sin²(π·(x_c − z_c)/period_c)/ℓ_c²: the squared distance between points that are
+// wrapped round circles, to the cosine and sine of θ_c = 2π·x_c/period_c in columns 2c and 2c + 1.
 #include <numbers>
 
 #include "kernels/families.hpp"
+#include "linalg/simd.hpp"
 
 namespace opkern::kernels {
 namespace {
 
 using std::numbers::pi;
 
-// Column 2c holds a point's sine, and column 2c + 1 its cosine.
-struct Angles {
-  ConstView x, z;
-  Angles(Span left, Span right) : x(left.part(0).rows()), z(right.part(0).columns()) {}
-  auto mix(Index c, double of_sine, double of_cosine) const {
-    return of_sine * z.col(2 * c) + of_cosine * z.col(2 * c + 1);
-  }
-  auto sine(Index i, Index c) const { return mix(c, -x(i, 2 * c + 1), x(i, 2 * c)); }
-  auto cosine(Index i, Index c) const { return mix(c, x(i, 2 * c), x(i, 2 * c + 1)); }
-};
-
 class PeriodicDistance final : public Kernel {
  public:
-  PeriodicDistance(Vector period, Vector length_scale)
-      : Kernel(1, 2 * period.size()), period_(std::move(period)), scale_(std::move(length_scale)) {
+  PeriodicDistance(Vector period, const Vector& length_scale)
+      : Kernel(1, 2 * period.size()),
+        period_(std::move(period)),
+        scale_(length_scale),
+        chord_(euclidean_distance(length_scale.transpose().replicate(2, 1).reshaped())) {
     expect(period_.size() == scale_.size(),
            "period and length_scale must have one entry per column.");
   }
@@ -35,72 +28,62 @@ class PeriodicDistance final : public Kernel {
            "a periodic kernel needs periodic points with one column per period.");
   }
 
-  void block(Span x, Span z, View out) const override {
-    out.fill(0);
-    if (!x.linear_argument() || !z.linear_argument()) return;
-    const Angles angles(x, z);
-    for (Index i = 0; i < x.size(); ++i) {
-      for (Index c = 0; c < period_.size(); ++c) {
-        const double weight = 4 / (scale_[c] * scale_[c]), rate = pi / period_[c];
-        const auto sine = angles.sine(i, c);
-        if (!x.derivative && !z.derivative) {
-          out.row(i) += weight * sine.square();
-          continue;
-        }
-        const double u = x.derivative ? rate * x.rows(x.points->tangent)(i, c) : 1;
-        if (!z.derivative) {
-          out.row(i) += 2 * weight * u * sine * angles.cosine(i, c);
-          continue;
-        }
-        const auto v = -rate * z.columns(z.points->tangent).col(c);
-        if (x.derivative) {
-          out.row(i) += 2 * weight * u * v * (1 - 2 * sine.square());
-        } else {
-          out.row(i) += 2 * weight * v * sine * angles.cosine(i, c);
-        }
-      }
-    }
-  }
+  void block(Span x, Span z, View out) const override { chord_->block(x.part(0), z.part(0), out); }
 
+  // A column adds (2 − 2·cos Δθ)/ℓ², whose slope by the period is −4π·sin Δθ·(x − z)/(period·ℓ)².
   void backward(Span x, Span z, ConstView weights, double* gradient) const override {
-    const Angles angles(x, z);
     const Index width = period_.size();
-    for (Index i = 0; i < x.size(); ++i) {
-      for (Index c = 0; c < width; ++c) {
-        const double weight = 8 / (scale_[c] * scale_[c]);
-        const auto weighted_sine = weights.row(i) * angles.sine(i, c);
-        const auto difference = x.rows()(i, c) - z.columns().col(c);
-        gradient[c] -= weight * pi / (period_[c] * period_[c]) *
-                       (weighted_sine * angles.cosine(i, c) * difference).sum();
-        gradient[width + c] -= weight / scale_[c] * (weighted_sine * angles.sine(i, c)).sum();
+    Vector by_chord = Vector::Zero(2 * width);
+    chord_->backward(x.part(0), z.part(0), weights, by_chord.data());
+    const ConstView left = x.part(0).rows(), right = z.part(0).columns();
+    for (Index c = 0; c < width; ++c) {
+      gradient[width + c] += by_chord[2 * c] + by_chord[2 * c + 1];
+      const double rate = 4 * pi / std::pow(period_[c] * scale_[c], 2);
+      for (Index i = 0; i < x.size(); ++i) {
+        const auto sine =
+            left(i, 2 * c + 1) * right.col(2 * c) - left(i, 2 * c) * right.col(2 * c + 1);
+        gradient[c] -= rate * (weights.row(i) * sine * (x.rows()(i, c) - z.columns().col(c))).sum();
       }
     }
   }
 
  private:
   Vector period_, scale_;
+  KernelPtr chord_;
 };
 
 }  // namespace
 
 KernelPtr periodic_distance(Vector period, Vector length_scale) {
-  return std::make_shared<PeriodicDistance>(std::move(period), std::move(length_scale));
+  return std::make_shared<PeriodicDistance>(std::move(period), length_scale);
 }
 
 PointsPtr periodic_points(Table values, const Vector& period, Table tangent) {
   expect(period.size() == values.width(), "period must have one entry per column.");
-  const ConstView x = values.rows();
-  RowMatrix angles(x.rows, 2 * x.cols);
+  auto points = std::make_shared<Points>(*Points::dense(std::move(values), tangent));
+  const ConstView x = points->values.rows();
+  RowMatrix turns(x.rows, x.cols), wrapped(x.rows, 2 * x.cols),
+      moved(tangent ? x.rows : 0, 2 * x.cols);
   for (Index i = 0; i < x.rows; ++i) {
-    for (Index c = 0; c < x.cols; ++c) {
-      // The remainder is exact, so timestamps keep their phase.
-      const double angle = pi * (std::fmod(x(i, c), period[c]) / period[c]);
-      angles(i, 2 * c) = std::sin(angle);
-      angles(i, 2 * c + 1) = std::cos(angle);
+    // The remainder is exact, so timestamps keep their phase.
+    for (Index c = 0; c < x.cols; ++c) turns(i, c) = std::fmod(x(i, c), period[c]) / period[c];
+  }
+  for (Index e = 0; e < turns.size(); e += simd::kLanes) {
+    const auto [cosine, sine] = simd::wave(simd::load(turns.data() + e, turns.size() - e));
+    for (Index lane = 0; lane < std::min<Index>(simd::kLanes, turns.size() - e); ++lane) {
+      wrapped.data()[2 * (e + lane)] = cosine[lane];
+      wrapped.data()[2 * (e + lane) + 1] = sine[lane];
     }
   }
-  auto points = std::make_shared<Points>(*Points::dense(std::move(values), std::move(tangent)));
-  points->parts.push_back(Points::dense(Table(std::move(angles))));
+  for (Index i = 0; i < moved.rows(); ++i) {
+    for (Index c = 0; c < x.cols; ++c) {
+      const double speed = 2 * pi / period[c] * tangent.rows()(i, c);
+      moved(i, 2 * c) = -speed * wrapped(i, 2 * c + 1);
+      moved(i, 2 * c + 1) = speed * wrapped(i, 2 * c);
+    }
+  }
+  points->parts.push_back(
+      Points::dense(Table(std::move(wrapped)), tangent ? Table(std::move(moved)) : Table()));
   return points;
 }
 

@@ -5,17 +5,32 @@
 namespace opkern::kernels {
 namespace {
 
-// base^exponent, by repeated squaring.
+// base^exponent, by repeated squaring, for P packs side by side of which `count` numbers are
+// wanted.
+template <int P>
+OPKERN_INLINE void raise_packs(const double* base, Index exponent, double* out, Index count) {
+  simd::Pack square[P], result[P];
+  for (int p = 0; p < P; ++p) {
+    square[p] = simd::load(base + p * simd::kLanes, count);
+    result[p] = exponent & 1 ? square[p] : simd::broadcast(1.0);
+  }
+  for (Index rest = exponent >> 1; rest > 0; rest >>= 1) {
+    for (int p = 0; p < P; ++p) square[p] *= square[p];
+    if (!(rest & 1)) continue;
+    for (int p = 0; p < P; ++p) result[p] *= square[p];
+  }
+  for (int p = 0; p < P; ++p) simd::store(out + p * simd::kLanes, result[p], count);
+}
+
 void raise(ConstView base, Index exponent, View out) {
+  constexpr Index kWide = 4 * simd::kLanes;
   for (Index i = 0; i < base.rows; ++i) {
-    for (Index j = 0; j < base.cols; j += simd::kLanes) {
-      simd::Pack square = simd::load(base.at(i, 0) + j, base.cols - j),
-                 result = simd::broadcast(1.0);
-      for (Index rest = exponent; rest > 0; rest >>= 1, square *= square) {
-        if (rest & 1) result *= square;
-      }
-      simd::store(out.at(i, 0) + j, result, base.cols - j);
-    }
+    const double* from = base.at(i, 0);
+    double* to = out.at(i, 0);
+    Index j = 0;
+    for (; j + kWide <= base.cols; j += kWide) raise_packs<4>(from + j, exponent, to + j, kWide);
+    for (; j < base.cols; j += simd::kLanes)
+      raise_packs<1>(from + j, exponent, to + j, base.cols - j);
   }
 }
 

@@ -1,7 +1,7 @@
 // K(x, z) = k(x, z)·B. Products and solvers reach the two factors through terms().
 #include "kernels/families.hpp"
-#include "linalg/blas.hpp"
 #include "linalg/eigensystem.hpp"
+#include "linalg/multiply.hpp"
 
 namespace opkern::kernels {
 namespace {
@@ -45,18 +45,46 @@ class Separable final : public Kernel {
   }
 
   void features(Span x, View out) const override {
+    const Scratch plane(x.size(), out.cols / outputs());
+    base_->features(x, plane);
+    kronecker(plane, root(), out);
+  }
+
+  // (φ ⊗ R)·vec(W) = vec(φ·W·Rᵀ), and its transpose takes vec(C) to vec(φᵀ·C·R).
+  void apply_features(Span x, double scale, bool transposed, Flow flow) const override {
+    const Index T = outputs();
+    const Scratch in(flow.in.rows / T, T), out(flow.out.rows / T, T), mixed(x.size(), T);
+    for (Index k = 0; k < flow.in.cols; ++k) {
+      for (Index a = 0; a < flow.in.rows; ++a) in(a / T, a % T) = flow.in(a, k);
+      out.fill(0);
+      mixed.fill(0);
+      if (transposed) {
+        multiply_add<double>(1, in, root(), mixed);
+        base_->apply_features(x, scale, true, {mixed, out});
+      } else {
+        base_->apply_features(x, scale, false, {in, mixed});
+        multiply_add<double>(1, mixed, ConstView(root()).t(), out);
+      }
+      for (Index a = 0; a < flow.out.rows; ++a) flow.out(a, k) += out(a / T, a % T);
+    }
+  }
+
+  double feature_entries(const Points& points) const override {
+    return base_->feature_entries(points) + double(outputs());
+  }
+
+ private:
+  // R, with R·Rᵀ = B.
+  const RowMatrix& root() const {
     std::call_once(rooted_, [&] {
       // With W·Wᵀ = B⁺, B·W is a root of B.
       const Matrix inverse = inverse_root(Run(1, kInfinity), B_, null_share(outputs()));
       root_.setZero(outputs(), outputs());
       blas::gemm<double>(1, B_, inverse, 0, View(root_).col_block({0, inverse.cols()}));
     });
-    const Scratch plane(x.size(), out.cols / outputs());
-    base_->features(x, plane);
-    kronecker(plane, root_, out);
+    return root_;
   }
 
- private:
   std::vector<Term> matrix_terms(const PointsPtr& points) const override {
     return {{base_, points, B_}};
   }

@@ -87,4 +87,24 @@ void sparse_products(Span x, Span z, const Vector& scales, View out) {
   }
 }
 
+void sparse_multiply_add(Span x, double scale, bool transposed, ConstView in, View out) {
+  const SparseRows& rows = *x.points->sparse;
+  const Index* column = rows.column.data();
+  const double* value = rows.value.data();
+  for (Index i = 0; i < x.size(); ++i) {
+    const Index first = rows.start[x.range.begin + i], last = rows.start[x.range.begin + i + 1];
+    for (Index k = 0; k < in.cols; ++k) {
+      if (transposed) {
+        const double weight = scale * in(i, k);
+        for (Index e = first; e < last; ++e) out(column[e], k) += weight * value[e];
+      } else {
+        double total = 0;
+#pragma omp simd reduction(+ : total)
+        for (Index e = first; e < last; ++e) total += value[e] * in(column[e], k);
+        out(i, k) += scale * total;
+      }
+    }
+  }
+}
+
 }  // namespace opkern

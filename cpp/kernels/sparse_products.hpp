@@ -9,6 +9,9 @@ namespace opkern {
 // `scales` has one entry, or one per column.
 void sparse_products(Span x, Span z, const Vector& scales, View out);
 
+// out += scale·X·in, or with `transposed`, scale·Xᵀ·in, for the rows X of x.
+void sparse_multiply_add(Span x, double scale, bool transposed, ConstView in, View out);
+
 // Calls visit(c, x_ic − z_jc) for each column that either row stores.
 template <class Visit>
 void visit_differences(Span x, Index i, Span z, Index j, Visit visit) {

@@ -33,6 +33,10 @@ class Stacked final : public Kernel {
 
   void features(Span x, View out) const override { base_->features(x.part(0), out); }
 
+  void apply_features(Span x, double scale, bool transposed, Flow flow) const override {
+    base_->apply_features(x.part(0), scale, transposed, flow);
+  }
+
  private:
   KernelPtr base_;
 };

@@ -67,6 +67,14 @@ class Scaled final : public Kernel {
     scale(out, std::sqrt(factor_));
   }
 
+  void apply_features(Span x, double scale, bool transposed, Flow flow) const override {
+    base_->apply_features(x, scale * std::sqrt(factor_), transposed, flow);
+  }
+
+  double feature_entries(const Points& points) const override {
+    return base_->feature_entries(points);
+  }
+
  private:
   std::vector<Term> matrix_terms(const PointsPtr& points) const override {
     std::vector<Term> found = base_->terms(points);
@@ -127,6 +135,21 @@ class Sum final : public Kernel {
       cols = {cols.end(), terms_[k]->feature_count(*x.points->parts[k])};
       terms_[k]->features(x.part(k), out.col_block(cols));
     }
+  }
+
+  void apply_features(Span x, double scale, bool transposed, Flow flow) const override {
+    Range cols;
+    for (Index k = 0; k < count(); ++k) {
+      cols = {cols.end(), terms_[k]->feature_count(*x.points->parts[k])};
+      terms_[k]->apply_features(x.part(k), scale, transposed,
+                                through_block(flow, transposed, {0, x.size() * outputs()}, cols));
+    }
+  }
+
+  double feature_entries(const Points& points) const override {
+    double total = 0;
+    for (Index k = 0; k < count(); ++k) total += terms_[k]->feature_entries(*points.parts[k]);
+    return total;
   }
 
  private:

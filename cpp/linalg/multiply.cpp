@@ -82,6 +82,7 @@ Index task_rows(const Run& run, Index rows, Index most) {
 
 template <class T>
 void multiply_add(double alpha, In<T> a, In<T> b, ViewOf<T> c) {
+  if (c.rows == 1 && c.cols > kThinColumns) return multiply_add<T>(alpha, b.t(), a.t(), c.t());
   const bool by_rows = a.col_step == 1;
   if (b.cols > kThinColumns || (by_rows ? b.row_step : c.row_step) != 1) {
     return blas::gemm<T>(alpha, a, b, 1, c);

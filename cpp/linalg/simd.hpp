@@ -149,4 +149,29 @@ OPKERN_INLINE Pack log1p(Pack x) {
   return e * 0.6931471805599453 + s * (odd * s2 + even);
 }
 
+struct Wave {
+  Pack cosine, sine;
+};
+
+// The cosine and sine of 2π·turns, to 3e-16. Whole turns come off exactly.
+OPKERN_INLINE Wave wave(Pack turns) {
+  constexpr double kRound = 0x1.8p52, kWhole = 0x1p48, kQuarterTurn = 1.5707963267948966;
+  // Past kWhole a number has no digits left for its phase.
+  const Pack quarters = (turns > kWhole) | (turns < -kWhole) ? turns * 0.0 : turns * 4.0;
+  const Pack shifted = quarters + kRound;
+  const Pack r = (quarters - (shifted - kRound)) * kQuarterTurn, r2 = r * r;
+  // Taylor's series on [−π/4, π/4], by Horner's rule.
+  Pack cosine = broadcast(1.0), sine = cosine;
+#pragma GCC unroll 8
+  for (int k = 16; k > 0; k -= 2) {
+    cosine = 1.0 - r2 * (1.0 / (k * (k - 1))) * cosine;
+    sine = 1.0 - r2 * (1.0 / (k * (k + 1))) * sine;
+  }
+  sine *= r;
+  // An odd number of quarter turns takes (c, s) to (−s, c), and a half turn changes both signs.
+  const auto odd = ((Bits)shifted & 1) != 0;
+  const Bits sign = (Bits)shifted >> 1 << 63;
+  return {(Pack)((Bits)(odd ? -sine : cosine) ^ sign), (Pack)((Bits)(odd ? cosine : sine) ^ sign)};
+}
+
 }  // namespace opkern::simd

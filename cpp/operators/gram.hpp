@@ -31,7 +31,13 @@ Matrix product(const Run& run, const Kernel& kernel, const PointsPtr& x, const P
 Matrix feature_weights(const Run& run, const Kernel& kernel, Span z, ConstView in);
 void add_features(const Run& run, const Kernel& kernel, Span x, ConstView weights, View out);
 
-// An estimate of a product's work for each pair of points.
+// out += K(x, z)·in, tile by tile, for a kernel taken as one piece. Both have contiguous columns;
+// for a scalar kernel with over kThinColumns of them, any order will do.
+void add_product(const Run& run, const Stage& stage, const Kernel& kernel, Span x, Span z,
+                 ConstView in, View out, Share share = {});
+
+// Estimates of a product's work: for each pair of points, and for all pairs of these points.
+Flops pair_cost(const Kernel& kernel, const PointsPtr& points, Index columns);
 Flops product_cost(const Kernel& kernel, const PointsPtr& points, Index columns);
 
 // Σ W ∘ ∂K(x, z)/∂θ. weights(rows, cols, tile) writes the tile of W for two ranges of points. With

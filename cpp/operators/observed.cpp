@@ -41,6 +41,21 @@ Matrix Observed::select(ConstView all_entries) const {
   return values;
 }
 
+Eigen::ArrayXd Observed::output_totals(const Vector& values) const {
+  const Index T = kernel_->outputs();
+  if (T == 1) return Eigen::ArrayXd::Constant(1, values.sum());
+  if (complete_) return Eigen::Map<const Matrix>(values.data(), T, points_->size).rowwise().sum();
+  Eigen::ArrayXd totals = Eigen::ArrayXd::Zero(T);
+  for (Index a = 0; a < size(); ++a) totals[output(a)] += values[a];
+  return totals;
+}
+
+Vector Observed::for_each_output(const Eigen::ArrayXd& numbers) const {
+  if (numbers.size() == 1) return Vector::Constant(size(), numbers[0]);
+  const Vector all = numbers.matrix().replicate(points_->size, 1);
+  return complete_ ? all : Vector(select(all));
+}
+
 Range Observed::first_tile(Range range, Index side) const {
   const Index limit = (point(range.begin) + side) * kernel_->outputs();
   const Index end =
@@ -144,12 +159,6 @@ Flops Observed::column_entry_cost() const {
   return std::max(cost * double(points_->size) / double(std::max<Index>(size(), 1)), entry_cost());
 }
 
-Flops Observed::apply_cost(Index columns) const {
-  // Separable terms evaluate each pair once; a derivative kernel's two directions share nothing.
-  const double pairs =
-      std::pow(double(points_->size), 2) / (std::ranges::all_of(terms_, &Term::separable) ? 2 : 1);
-  return pairs *
-         (product_cost(*kernel_, points_, columns) + 3 * double(columns * kernel_->outputs()));
-}
+Flops Observed::apply_cost(Index columns) const { return product_cost(*kernel_, points_, columns); }
 
 }  // namespace opkern

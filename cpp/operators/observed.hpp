@@ -36,6 +36,9 @@ class Observed {
   // Between one row per observation and one per entry, with zeros where nothing is observed.
   Matrix spread(ConstView values) const;
   Matrix select(ConstView all_entries) const;
+  // Between one number per observation and one per output: the sums, and each output's own number.
+  Eigen::ArrayXd output_totals(const Vector& values) const;
+  Vector for_each_output(const Eigen::ArrayXd& numbers) const;
 
   // out(a, b) = the kernel between observation rows.begin + a of these and cols.begin + b of
   // `other`, which has the same kernel. Any storage order and precision. On this thread.

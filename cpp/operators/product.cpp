@@ -16,24 +16,35 @@ Flops piece_cost(const Kernel& kernel, const Points& points, Index columns) {
                   kernel.block_cost(points) + 3 * T * T * double(columns));
 }
 
-// Points at a time whose features stay in the cache.
-Partition feature_chunks(const Kernel& kernel, Span x, Index count) {
-  return {x.size(), std::max<Index>((1 << 15) / (count * kernel.outputs() + 1), 1)};
+// The work of a product with Φ or Φᵀ at `size` points like these.
+Flops feature_work(const Kernel& kernel, const Points& like, Index size, Index columns) {
+  const double per_entry = like.sparse ? 20 * double(columns) : 8 + 2 * double(columns);
+  return double(size * kernel.outputs()) * (kernel.feature_entries(like) + 4) * per_entry +
+         10 * double(kernel.feature_count(like)) * double(columns);
 }
 
-Flops feature_work(const Kernel& kernel, Span x, Index count, Index columns) {
-  return double(x.size() * kernel.outputs()) * double(count) * double(10 + 2 * columns);
+// The work of K(x, z)·in through the features, for this many points on both sides together.
+Flops work_through_features(const Kernel& kernel, const Points& like, Index size, Index columns) {
+  return kernel.feature_count(like) == Kernel::kNoFeatures
+             ? kInfinity
+             : feature_work(kernel, like, size, columns);
 }
 
-// out += K(x, z)·in, for a kernel taken as one piece.
+// Points at a time: few enough to poll for Ctrl-C, and at least one share for each thread.
+Partition feature_chunks(const Run& run, Span x, Flops work) {
+  const Index count = round_up(Index(work / 1e8) + 1, run.lanes(work));
+  return {x.size(), std::max<Index>(ceil_div(x.size(), count), 1)};
+}
+
+}  // namespace
+
 void add_product(const Run& run, const Stage& stage, const Kernel& kernel, Span x, Span z,
                  ConstView in, View out, Share share) {
   const Index T = kernel.outputs();
   const Flops pair_work = piece_cost(kernel, *z.points, in.cols);
-  const Flops total = double(x.size()) * double(z.size()) * pair_work;
-  const Index count = kernel.feature_count(*z.points);
-  if (count != Kernel::kNoFeatures &&
-      double((x.size() + z.size()) * T) * double(count) * double(4 + 2 * in.cols) < total) {
+  // A lone query takes as long to read the coefficients as several would to use them.
+  const Flops total = double(z.size()) * (double(x.size()) * pair_work + 10 * double(in.cols));
+  if (work_through_features(kernel, *z.points, x.size() + z.size(), in.cols) < total) {
     if (share.index == 0) add_features(run, kernel, x, feature_weights(run, kernel, z, in), out);
     return;
   }
@@ -65,7 +76,7 @@ void add_product(const Run& run, const Stage& stage, const Kernel& kernel, Span 
   }
   if (share.index > 0) return;
   // A few queries take long rows of z at once, and share z among the threads.
-  const Partition cols{z.size(), x.size() < 16 ? 4 * side : side};
+  const Partition cols{z.size(), x.size() < 16 && in.cols <= kThinColumns ? 4 * side : side};
   if (rows.count() < run.lanes(work)) {
     return parallel_sum<double>(run, cols.count(), work, out, [&](Index j, View sum) {
       for (Index i = 0; i < rows.count(); ++i) add_tile(rows[i], cols[j], sum, false);
@@ -79,31 +90,24 @@ void add_product(const Run& run, const Stage& stage, const Kernel& kernel, Span 
   });
 }
 
-}  // namespace
-
 Matrix feature_weights(const Run& run, const Kernel& kernel, Span z, ConstView in) {
-  const Index T = kernel.outputs(), count = kernel.feature_count(*z.points);
-  const Partition chunks = feature_chunks(kernel, z, count);
-  Matrix weights = Matrix::Zero(count, in.cols);
-  parallel_sum<double>(run, chunks.count(), feature_work(kernel, z, count, in.cols), weights,
-                       [&](Index j, View sum) {
-                         const Scratch features(chunks[j].size * T, count);
-                         kernel.features(z.slice(chunks[j]), features);
-                         multiply_add<double>(1, features.t(), in.row_block(entries(chunks[j], T)),
-                                              sum);
-                       });
+  const Flops work = feature_work(kernel, *z.points, z.size(), in.cols);
+  const Partition chunks = feature_chunks(run, z, work);
+  Matrix weights = Matrix::Zero(kernel.feature_count(*z.points), in.cols);
+  parallel_sum<double>(run, chunks.count(), work, weights, [&](Index j, View sum) {
+    const Flow flow{in.row_block(entries(chunks[j], kernel.outputs())), sum};
+    kernel.apply_features(z.slice(chunks[j]), 1, true, flow);
+  });
   return weights;
 }
 
 void add_features(const Run& run, const Kernel& kernel, Span x, ConstView weights, View out) {
-  const Index T = kernel.outputs();
-  const Partition chunks = feature_chunks(kernel, x, weights.rows);
-  run.parallel_for(
-      chunks.count(), feature_work(kernel, x, weights.rows, weights.cols), [&](Index i) {
-        const Scratch features(chunks[i].size * T, weights.rows);
-        kernel.features(x.slice(chunks[i]), features);
-        multiply_add<double>(1, features, weights, out.row_block(entries(chunks[i], T)));
-      });
+  const Flops work = feature_work(kernel, *x.points, x.size(), weights.cols);
+  const Partition chunks = feature_chunks(run, x, work);
+  run.parallel_for(chunks.count(), work, [&](Index i) {
+    const Flow flow{weights, out.row_block(entries(chunks[i], kernel.outputs()))};
+    kernel.apply_features(x.slice(chunks[i]), 1, false, flow);
+  });
 }
 
 Matrix product(const Run& run, const Kernel& kernel, const PointsPtr& x, const PointsPtr& z,
@@ -138,11 +142,26 @@ Matrix product(const Run& run, const Kernel& kernel, const PointsPtr& x, const P
   return out;
 }
 
-Flops product_cost(const Kernel& kernel, const PointsPtr& points, Index columns) {
+Flops pair_cost(const Kernel& kernel, const PointsPtr& points, Index columns) {
   Flops cost = 0;
   for (const Term& term : kernel.terms(points)) {
     cost +=
         piece_cost(*term.kernel, *term.points, columns * (term.separable() ? kernel.outputs() : 1));
+  }
+  return cost;
+}
+
+Flops product_cost(const Kernel& kernel, const PointsPtr& points, Index columns) {
+  const Index n = points->size;
+  Flops cost = 0;
+  for (const Term& term : kernel.terms(points)) {
+    const Index own = columns * (term.separable() ? kernel.outputs() : 1);
+    // Separable terms evaluate each pair once; a derivative kernel's two directions share nothing.
+    const double pairs = double(n) * double(n) / (term.separable() ? 2 : 1);
+    const Flops pair_work =
+        piece_cost(*term.kernel, *term.points, own) + 3 * double(columns * kernel.outputs());
+    cost +=
+        std::min(pairs * pair_work, work_through_features(*term.kernel, *term.points, 2 * n, own));
   }
   return cost;
 }

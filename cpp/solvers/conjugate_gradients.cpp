@@ -15,7 +15,7 @@ class Residuals {
     mean_ += system.intercept.remove_from(run, y_);
     unit_ = y_.cwiseAbs().colwise().maxCoeff().unaryExpr(
         [](double top) { return top > 1e-300 ? std::exp2(std::ilogb(top)) : 1; });
-    y_.array().rowwise() /= unit_;
+    y_ *= unit_.inverse().matrix().asDiagonal();
     for (std::size_t s = 0; s < system.shifts.size(); ++s) {
       for (const Index k : system.columns_of[s]) noise_[k] = system.shifts[s].noise;
     }
@@ -25,13 +25,19 @@ class Residuals {
   const Matrix& y() const { return y_; }
 
   Matrix times(const Matrix& c) const {
-    return multiplier_(c) + system_.noise.asDiagonal() * c * noise_.matrix().asDiagonal();
+    Matrix image = multiplier_(c);
+    for (Index k = 0; k < c.cols(); ++k)
+      image.col(k) += noise_[k] * system_.noise.cwiseProduct(c.col(k));
+    return image;
   }
 
   // Takes U's fit off the residual, and returns each column's relative size.
   Row measure(Matrix& residual) {
     left_in_residual_ = system_.intercept.remove_from(run_, residual);
-    return (weights_.asDiagonal() * residual).colwise().norm().array() / norms_;
+    Row sizes(residual.cols());
+    for (Index k = 0; k < sizes.size(); ++k)
+      sizes[k] = weights_.cwiseProduct(residual.col(k)).norm();
+    return sizes / norms_;
   }
 
   // The fit for coefficients whose true residual was the last one measured.
@@ -48,26 +54,19 @@ class Residuals {
   void set_norms() {
     const Observed& observed = system_.observed;
     const Index T = observed.kernel()->outputs();
-    Eigen::ArrayXd count = Eigen::ArrayXd::Zero(T), level = count, noise = count;
-    Matrix means = Matrix::Zero(T, y_.cols());
-    for (Index a = 0; a < y_.rows(); ++a) {
-      const Index p = observed.output(a);
-      ++count[p];
-      level[p] += system_.diagonal[a];
-      noise[p] += system_.noise[a];
-      means.row(p) += y_.row(a);
+    const auto by_output = [&](const Vector& values) { return observed.output_totals(values); };
+    const Eigen::ArrayXd count = by_output(Vector::Ones(y_.rows())),
+                         level = by_output(system_.diagonal);
+    weights_ = T == 1 ? Vector::Ones(y_.rows())
+                      : observed.for_each_output(
+                            (count / (level > 0).select(level, by_output(system_.noise))).sqrt());
+    norms_.resize(y_.cols());
+    for (Index k = 0; k < y_.cols(); ++k) {
+      const Vector means = observed.for_each_output(by_output(y_.col(k)) / count.max(1.0));
+      const double whole = weights_.cwiseProduct(y_.col(k)).norm(),
+                   varying = weights_.cwiseProduct(y_.col(k) - means).norm();
+      norms_[k] = std::max(varying > 1e-12 * whole ? varying : whole, 1e-300);
     }
-    const Eigen::ArrayXd weight = (count / (level > 0).select(level, noise)).sqrt();
-    weights_.resize(y_.rows());
-    Matrix centred = y_;
-    for (Index a = 0; a < y_.rows(); ++a) {
-      const Index p = observed.output(a);
-      weights_[a] = T == 1 ? 1 : weight[p];
-      centred.row(a) -= means.row(p) / count[p];
-    }
-    const Row whole = (weights_.asDiagonal() * y_).colwise().norm();
-    const Row varying = (weights_.asDiagonal() * centred).colwise().norm();
-    norms_ = (varying > 1e-12 * whole).select(varying, whole).max(1e-300);
   }
 
   const Run& run_;

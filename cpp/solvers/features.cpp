@@ -6,6 +6,7 @@
 #include "linalg/eigensystem.hpp"
 #include "linalg/multiply.hpp"
 #include "linalg/symmetric.hpp"
+#include "operators/gram.hpp"
 
 namespace opkern {
 namespace {
@@ -14,22 +15,12 @@ class FeatureSpace final : public Inverse {
  public:
   FeatureSpace(const Run& run, const Shifted& family)
       : family_(family),
+        observed_(family.observed),
         intercept_(family.intercept),
-        count_(family.observed.kernel()->feature_count(*family.observed.points())),
+        count_(observed_.kernel()->feature_count(*observed_.points())),
         unit_(family.noise.minCoeff()),
-        whiten_((unit_ / family.noise.array()).sqrt()),
-        panels_{family.size(), std::clamp<Index>((1 << 17) / (count_ + 1), 256, 2048)},
-        means_(Matrix::Zero(intercept_.size(), count_)) {
-    intercept_.weigh(run, whiten_.cwiseAbs2());
-    if (intercept_.size() > 0) {
-      means_ = intercept_.solve_normal(
-          run, sum_over_panels(run, intercept_.size(), [&](Range rows, ConstView F, View sum) {
-                 blas::gemm<double>(1, F.t(), whitened_intercept(rows), 1, sum);
-               }).transpose());
-    }
-    const Matrix G = sum_over_panels(run, count_, [](Range, ConstView F, View sum) {
-                       blas::syrk<double>(1, F.t(), 1, sum);
-                     }).selfadjointView<Eigen::Lower>();
+        precision_(unit_ / family.noise.array()) {
+    const Matrix G = normal_matrix(run);
     least_norm = kEpsilon * G.trace() * family.strongest() / unit_ > 1e-5;
     if (least_norm) gram_root_ = inverse_root(run, G, null_share(family.size()));
     for (const Shift& shift : family.shifts) {
@@ -47,12 +38,10 @@ class FeatureSpace final : public Inverse {
     }
   }
 
+  // U's fit comes off the values, and so need not come off the features.
   void solve(const Run& run, Matrix& values) const override {
     intercept_.remove_from(run, values);
-    values = whiten_.asDiagonal() * values;
-    Matrix weights = sum_over_panels(run, values.cols(), [&](Range rows, ConstView F, View sum) {
-      multiply_add<double>(1, F.t(), View(values).row_block(rows), sum);
-    });
+    Matrix weights = moments(run, precision_.asDiagonal() * values);
     family_.for_each_shift(weights, [&](Index s, Matrix& own) {
       if (least_norm) {
         own = multiply_by_square(run, gram_root_, multiply_by_square(run, roots_[s], own));
@@ -62,70 +51,64 @@ class FeatureSpace final : public Inverse {
       }
     });
     if (least_norm) values.setZero();
-    run.parallel_for(panels_.count(), work(values.cols()), [&](Index p) {
-      const Scratch F(panels_[p].size, count_);
-      panel(panels_[p], F);
-      multiply_add<double>(1, F, weights, View(values).row_block(panels_[p]));
+    if (!observed_.complete()) values = observed_.spread(values);
+    add_features(run, *observed_.kernel(), *observed_.points(), weights, values);
+    if (!observed_.complete()) values = observed_.select(values);
+    // Rounding leaves a trace of U after the first pass, which large features would multiply.
+    for (int pass = 0; pass < 2; ++pass) intercept_.remove_from(run, values);
+    family_.for_each_shift(values, [&](Index s, Matrix& own) {
+      own =
+          precision_.asDiagonal() * own * (least_norm ? 1 : 1 / (family_.shifts[s].noise * unit_));
     });
-    if (!least_norm) {
-      family_.for_each_shift(values,
-                             [&](Index s, Matrix& own) { own /= family_.shifts[s].noise * unit_; });
-    }
-    // Rounding leaves a trace of U, which large features would multiply.
-    values = whiten_.cwiseInverse().asDiagonal() * values;
-    intercept_.remove_from(run, values);
-    values = whiten_.cwiseAbs2().asDiagonal() * values;
   }
 
   bool least_norm = false, singular = false;
 
  private:
-  Flops work(Index columns) const {
-    return double(family_.size() * count_) * double(20 + 2 * columns);
+  // Φᵀ·values.
+  Matrix moments(const Run& run, Matrix values) const {
+    if (!observed_.complete()) values = observed_.spread(values);
+    return feature_weights(run, *observed_.kernel(), *observed_.points(), values);
   }
 
-  RowMatrix whitened_intercept(Range rows) const {
-    RowMatrix U(rows.size, intercept_.size());
-    for (Index a = 0; a < rows.size; ++a)
-      U.row(a) = whiten_[rows.begin + a] * intercept_.row(rows.begin + a);
-    return U;
-  }
-
-  // Rows of F.
-  void panel(Range rows, View F) const {
-    const Observed& observed = family_.observed;
-    const Index T = observed.kernel()->outputs(), first = observed.point(rows.begin);
-    const Span points(*observed.points(), {first, observed.point(rows.end() - 1) + 1 - first});
-    const Scratch all(points.size() * T, count_);
-    observed.kernel()->features(points, all);
-    for (Index a = 0; a < rows.size; ++a) {
-      F.row(a) = all.row(observed.entry(rows.begin + a) - first * T);
-      for (Index q = 0; q < intercept_.size(); ++q) {
-        const double share = intercept_.row(rows.begin + a)[q];
-        if (share != 0) F.row(a) -= share * ConstView(means_).row(q);
+  // G, from panels of F's rows.
+  Matrix normal_matrix(const Run& run) const {
+    const Matrix along = moments(run, precision_.asDiagonal() * intercept_.dense());
+    const RowMatrix levels =
+        intercept_.size() > 0
+            ? intercept_.levels(run, intercept_.solve_normal(run, along.transpose()))
+            : Matrix();
+    const Index T = observed_.kernel()->outputs();
+    const Partition panels{family_.size(), std::clamp<Index>((1 << 15) / (count_ + 1), 256, 2048)};
+    const Flops work = double(family_.size() * count_) * double(20 + count_);
+    Matrix G = Matrix::Zero(count_, count_);
+    parallel_sum<double>(run, panels.count(), work, G, [&](Index p, View sum) {
+      const Range rows = panels[p];
+      const Index first = observed_.point(rows.begin);
+      const Span points(*observed_.points(), {first, observed_.point(rows.end() - 1) + 1 - first});
+      const Scratch F(points.size() * T, count_);
+      observed_.kernel()->features(points, F);
+      for (Index a = rows.begin; a < rows.end(); ++a) {
+        // The observed rows move up, over the others.
+        const auto row = F.row(observed_.entry(a) - first * T);
+        const double whiten = std::sqrt(precision_[a]);
+        if (intercept_.size() > 0) {
+          F.row(a - rows.begin) = (row - ConstView(levels).row(intercept_.row_of(a))) * whiten;
+        } else {
+          F.row(a - rows.begin) = row * whiten;
+        }
       }
-      F.row(a) *= whiten_[rows.begin + a];
-    }
-  }
-
-  Matrix sum_over_panels(const Run& run, Index columns,
-                         const std::function<void(Range, ConstView, View)>& add) const {
-    Matrix total = Matrix::Zero(count_, columns);
-    parallel_sum<double>(run, panels_.count(), work(columns), total, [&](Index p, View sum) {
-      const Scratch F(panels_[p].size, count_);
-      panel(panels_[p], F);
-      add(panels_[p], F, sum);
+      blas::syrk<double>(1, F.row_block({0, rows.size}).t(), 1, sum);
     });
-    return total;
+    return G.selfadjointView<Eigen::Lower>();
   }
 
   const Shifted& family_;
-  Intercept intercept_;
+  const Observed& observed_;
+  const Intercept& intercept_;  // weighted by the precisions
   Index count_;
   double unit_;  // of the noise
-  Vector whiten_;
-  Partition panels_;
-  RowMatrix means_;
+  Vector precision_;
   std::vector<Triangle<double>> factors_;
   std::vector<Matrix> roots_;
   Matrix gram_root_;

@@ -10,15 +10,14 @@ Intercept::Intercept(RowMatrix table, Index rows, std::vector<Index> row_of)
     : table_(std::move(table)), rows_(rows), row_of_(std::move(row_of)) {}
 
 Matrix Intercept::dense() const {
+  if (table_.rows() == 1) return table_.replicate(rows_, 1);
   Matrix U(rows_, size());
   for (Index a = 0; a < rows_; ++a) U.row(a) = row(a);
   return U;
 }
 
 Matrix Intercept::normal_matrix(const Run& run, const Vector& weights) const {
-  Vector totals = Vector::Zero(table_.rows());
-  for (Index a = 0; a < rows_; ++a) totals[row_of(a)] += weights[a];
-  const RowMatrix weighted = totals.asDiagonal() * table_;
+  const RowMatrix weighted = totals(weights, {}).col(0).asDiagonal() * table_;
   return multiply(run, ConstView(table_).t(), weighted);
 }
 
@@ -38,23 +37,35 @@ Matrix Intercept::drop_open_part(const Run& run) {
   return kept;
 }
 
-Matrix Intercept::transposed_times(const Run& run, ConstView values) const {
-  Matrix totals = Matrix::Zero(table_.rows(), values.cols);
+Matrix Intercept::totals(ConstView values, const Vector& weights) const {
+  Matrix sums = Matrix::Zero(table_.rows(), values.cols);
+  const bool weighted = weights.size() > 0;
   for (Index k = 0; k < values.cols && size() > 0; ++k) {
     if (table_.rows() == 1 && values.by_columns()) {
-      totals(0, k) = values.col(k).sum();
+      sums(0, k) = weighted ? (values.col(k) * weights.array()).sum() : values.col(k).sum();
     } else {
-      for (Index a = 0; a < rows_; ++a) totals(row_of(a), k) += values(a, k);
+      for (Index a = 0; a < rows_; ++a)
+        sums(row_of(a), k) += values(a, k) * (weighted ? weights[a] : 1);
     }
   }
-  return multiply(run, ConstView(table_).t(), totals);
+  return sums;
 }
+
+Matrix Intercept::transposed_times(const Run& run, ConstView values) const {
+  return multiply(run, ConstView(table_).t(), totals(values, {}));
+}
+
+Matrix Intercept::levels(const Run& run, const Matrix& b) const { return multiply(run, table_, b); }
 
 void Intercept::subtract(const Run& run, const Matrix& b, View values) const {
   if (size() == 0) return;
-  const Matrix levels = multiply(run, table_, b);
+  const Matrix fitted = levels(run, b);
   for (Index k = 0; k < values.cols; ++k) {
-    for (Index a = 0; a < rows_; ++a) values(a, k) -= levels(row_of(a), k);
+    if (table_.rows() == 1 && values.by_columns()) {
+      values.col(k) -= fitted(0, k);
+    } else {
+      for (Index a = 0; a < rows_; ++a) values(a, k) -= fitted(row_of(a), k);
+    }
   }
 }
 
@@ -69,7 +80,8 @@ Matrix Intercept::solve_normal(const Run& run, const Matrix& moments) const {
 
 Matrix Intercept::remove_from(const Run& run, Matrix& values) const {
   if (size() == 0) return Matrix(0, values.cols());
-  const Matrix b = solve_normal(run, transposed_times(run, Matrix(weights_.asDiagonal() * values)));
+  const Matrix b =
+      solve_normal(run, multiply(run, ConstView(table_).t(), totals(values, weights_)));
   subtract(run, b, values);
   return b;
 }

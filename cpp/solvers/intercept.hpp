@@ -16,6 +16,7 @@ class Intercept {
   static Intercept constant(Index rows) { return {RowMatrix::Ones(1, 1), rows}; }
 
   Index size() const { return table_.cols(); }
+  Index row_of(Index a) const { return !row_of_.empty() ? row_of_[a] : table_.rows() == 1 ? 0 : a; }
   auto row(Index a) const { return table_.row(row_of(a)); }
   Matrix dense() const;
 
@@ -23,6 +24,8 @@ class Intercept {
   // remaining ones to the original ones, and is orthonormal.
   Matrix drop_open_part(const Run& run);
 
+  // Row row_of(a) of this is row a of U·b.
+  Matrix levels(const Run& run, const Matrix& b) const;
   // Uᵀ·values, and values −= U·b.
   Matrix transposed_times(const Run& run, ConstView values) const;
   void subtract(const Run& run, const Matrix& b, View values) const;
@@ -35,7 +38,8 @@ class Intercept {
   Matrix remove_from(const Run& run, Matrix& values) const;
 
  private:
-  Index row_of(Index a) const { return !row_of_.empty() ? row_of_[a] : table_.rows() == 1 ? 0 : a; }
+  // The sums of `values` over the rows that share a row of the table. No weights means 1.
+  Matrix totals(ConstView values, const Vector& weights) const;
   Matrix normal_matrix(const Run& run, const Vector& weights) const;
 
   RowMatrix table_;

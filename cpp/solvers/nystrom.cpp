@@ -68,7 +68,7 @@ RowMatrix nystrom_moments(const Run& run, const Problem& problem, const PointsPt
   const Partition panels{
       n, side > 256 || T > kThinColumns ? std::clamp<Index>((1 << 20) / m, 16, side) : 16};
   const Partition tiles{m, side};
-  const Flops work = kernel.parallel_work(double(n) * double(m) * product_cost(kernel, centres, 2));
+  const Flops work = kernel.parallel_work(double(n) * double(m) * pair_cost(kernel, centres, 2));
   Matrix sums = Matrix::Zero(m + 1, T);
   parallel_sum<double>(run, panels.count(), work, sums, [&](Index p, View sum) {
     const Index height = panels[p].size;

@@ -70,12 +70,19 @@ class Planner {
     }
     const DirectPlan plan = cheapest_direct();
     if (options_.method != Method::kAuto) return direct(plan);
-    const Flops rival = fits(plan.bytes) ? plan.cost : kInfinity;
-    if (feature_cost() < rival) {
+    const Flops factorized = fits(plan.bytes) ? plan.cost : kInfinity, featured = feature_cost();
+    // Sparse features make products far cheaper than their normal matrix.
+    constexpr double kManyProducts = 300;
+    const bool features_first = featured < factorized && featured < kManyProducts * product_cost_;
+    if (features_first) {
       if (std::optional<Fit> fit = in_feature_space()) return *fit;
     }
+    const Flops rival = features_first ? factorized : std::min(factorized, featured);
     if (rival > kWorthPlanning) {
       if (std::optional<Fit> fit = iterate(rival)) return *fit;
+    }
+    if (rival < factorized) {
+      if (std::optional<Fit> fit = in_feature_space()) return *fit;
     }
     return direct(plan);
   }

@@ -18,7 +18,8 @@ std::optional<Problem> tabulated(const Run& run, const Problem& problem) {
   const bool costly = term.points->sparse || term.kernel->block_cost(*term.points) > kCostly;
   if (terms.size() > 1 || !term.separable() || !costly ||
       32 * double(n) * double(n) > run.max_memory() ||
-      (features != Kernel::kNoFeatures && 2 * features <= n)) {
+      (features != Kernel::kNoFeatures &&
+       2 * term.kernel->feature_entries(*term.points) <= double(n))) {
     return {};
   }
   RowMatrix values(n, n);

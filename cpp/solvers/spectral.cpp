@@ -29,6 +29,43 @@ class Rotated final : public Inverse {
   const Matrix& basis_;
 };
 
+// V with Vᵀ·(signal + diag(noise))·V = I in which both parts are diagonal. It lacks the
+// combinations that have neither.
+Matrix common_basis(const Run& run, const Matrix& signal, const Vector& noise) {
+  const Index T = noise.size();
+  // Where the noise is sizeable for all outputs alike, whitening by it leaves one eigenproblem.
+  const Eigen::ArrayXd ratio = signal.diagonal().array() / noise.array();
+  if (ratio.maxCoeff() < std::min(1e8, 100 * (1 + ratio.minCoeff()))) {
+    const Vector whiten = noise.array().rsqrt();
+    const Eigensystem own = eigensystem(run, whiten.asDiagonal() * signal * whiten.asDiagonal());
+    return whiten.asDiagonal() * own.vectors *
+           Vector((1 + own.values.array().max(0.0)).rsqrt()).asDiagonal();
+  }
+
+  // Whitening by the sum stays accurate when the noise vanishes.
+  Matrix total = signal;
+  total.diagonal() += noise;
+  Matrix whiten = inverse_root(run, total, null_share(T));
+  if (whiten.cols() < T && whiten.cols() > 0) {
+    // In the limit of vanishing noise, what B cannot reach is dropped in the noise's own metric.
+    const Eigen::ArrayXd sizes = total.diagonal();
+    Eigensystem unit = eigensystem(
+        run, sizes.rsqrt().matrix().asDiagonal() * total * sizes.rsqrt().matrix().asDiagonal());
+    const NullSpace null(run, unit.vectors.leftCols(T - whiten.cols()), noise.array() / sizes);
+    Matrix scaled = sizes.sqrt().matrix().asDiagonal() * whiten;
+    null.remove_from_solution(run, scaled);
+    whiten = sizes.rsqrt().matrix().asDiagonal() * scaled;
+  }
+  const auto whitened = [&](const Matrix& A) {
+    return multiply(run, ConstView(whiten).t(), multiply(run, A, whiten));
+  };
+  // Of the two parts, which add up to I, the smaller one has the accurate eigenvectors.
+  const Matrix of_noise = whitened(noise.asDiagonal());
+  const bool noise_is_smaller = of_noise.trace() < double(whiten.cols()) / 2;
+  return multiply(run, whiten,
+                  eigensystem(run, noise_is_smaller ? of_noise : whitened(signal)).vectors);
+}
+
 }  // namespace
 
 std::unique_ptr<Spectral> Spectral::of(const Run& run, const Shifted& system) {
@@ -43,32 +80,10 @@ std::unique_ptr<Spectral> Spectral::of(const Run& run, const Shifted& system) {
     if (((noise.row(i).array() - expected).abs() > 8 * kEpsilon * expected).any()) return nullptr;
   }
 
-  // Whitening by the sum, rather than by the noise alone, stays accurate when the noise vanishes.
   const Matrix& B = observed.terms()[0].coupling;
   const double level = system.diagonal.sum() / double(n) / std::max(B.trace(), 1e-300);
-  Matrix total = level * B;
-  total.diagonal() += by_output;
-  Matrix whiten = inverse_root(run, total, null_share(T));
-  if (whiten.cols() < T && whiten.cols() > 0) {
-    // In the limit of vanishing noise, what B cannot reach is dropped in the noise's own metric.
-    const Eigen::ArrayXd sizes = total.diagonal();
-    Eigensystem unit = eigensystem(
-        run, sizes.rsqrt().matrix().asDiagonal() * total * sizes.rsqrt().matrix().asDiagonal());
-    const NullSpace null(run, unit.vectors.leftCols(T - whiten.cols()), by_output.array() / sizes);
-    Matrix scaled = sizes.sqrt().matrix().asDiagonal() * whiten;
-    null.remove_from_solution(run, scaled);
-    whiten = sizes.rsqrt().matrix().asDiagonal() * scaled;
-  }
-  const auto in_basis = [&](const Matrix& V, const Matrix& A) {
-    return multiply(run, ConstView(V).t(), multiply(run, A, V));
-  };
-  // Of the two parts, which add up to I, the smaller one has the accurate eigenvectors.
-  const Matrix of_noise = in_basis(whiten, by_output.asDiagonal());
-  const bool noise_is_smaller = of_noise.trace() < double(whiten.cols()) / 2;
   std::unique_ptr<Spectral> spectral(new Spectral(system));
-  Matrix& V = spectral->basis_;
-  V = multiply(run, whiten,
-               eigensystem(run, noise_is_smaller ? of_noise : in_basis(whiten, B)).vectors);
+  const Matrix& V = spectral->basis_ = common_basis(run, level * B, by_output);
   if (V.cols() == 0) return nullptr;
 
   const Matrix BV = multiply(run, B, V);

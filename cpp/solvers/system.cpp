@@ -81,18 +81,10 @@ double median(Vector values) {
 }
 
 Vector Shifted::typical_sizes(const Shift& shift) const {
-  const Index T = observed.kernel()->outputs();
-  Eigen::ArrayXd level = Eigen::ArrayXd::Zero(T), precision = level;
-  Eigen::ArrayXd count = Eigen::ArrayXd::Constant(T, 1e-300);
-  for (Index a = 0; a < size(); ++a) {
-    ++count[observed.output(a)];
-    level[observed.output(a)] += std::abs(diagonal[a]);
-    precision[observed.output(a)] += 1 / noise[a];
-  }
-  const Eigen::ArrayXd factor = shift.noise + shift.gain * (level / count) * (precision / count);
-  Vector sizes(size());
-  for (Index a = 0; a < size(); ++a) sizes[a] = noise[a] * factor[observed.output(a)];
-  return sizes;
+  const Eigen::ArrayXd count = observed.output_totals(Vector::Ones(size())).max(1.0),
+                       level = observed.output_totals(diagonal.cwiseAbs()) / count,
+                       precision = observed.output_totals(noise.cwiseInverse()) / count;
+  return noise.cwiseProduct(observed.for_each_output(shift.noise + shift.gain * level * precision));
 }
 
 void Shifted::for_each_shift(Matrix& values,

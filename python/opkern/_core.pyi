@@ -21,6 +21,9 @@ compiler: str
 def supported_instruction_sets() -> list[str]:
     """The levels that this processor runs, best first: of "avx512", "avx2" and "baseline"."""
 
+def all_finite(values: _Array) -> bool:
+    """Whether no entry is NaN or infinite."""
+
 class Run:
     """The resources of one call. ``progress(stage, fraction, residual)`` has NaN for none."""
 
@@ -63,6 +66,9 @@ class Points:
         """The points of a kernel with parts. Each part has a multiple of ``size`` points."""
     @property
     def size(self) -> int: ...
+    @property
+    def pair_cost(self) -> float:
+        """An estimate of the operations that it takes to compare two points."""
     def take(self, indices: _Indices) -> Points: ...
 
 class Kernel:
@@ -151,6 +157,9 @@ def inverse_distances(
 ) -> tuple[_Array, _Array | None]:
     """(n, 3N) to (n, P), for pairs a < b in ``np.triu_indices`` order, and frames (n, 3N, P)."""
 
+def waves(angles: _Array, amplitudes: _Array, run: Run) -> _Array:
+    """``amplitudes[p, 2w + k] * cos(angles[i, w] + k·π/2)`` in row i·T + p and column 2w + k."""
+
 def gram(
     kernel: Kernel,
     x: Points,
@@ -177,11 +186,15 @@ def product(
     Without z, ``share=(i, count)`` does one of ``count`` even parts, whose results add up.
     """
 
-def feature_weights(kernel: Kernel, z: Points, coefficients: _Array, run: Run) -> _Array | None:
-    """``Φ(z)ᵀ @ coefficients``, (W, k), if there are fewer dense features than points in z."""
+class Expansion:
+    """``Σ_j K(·, z_j) c_j``, ready for many queries. ``coefficients``, (m, T), is copied.
 
-def features_times(kernel: Kernel, x: Points, weights: _Array, run: Run) -> _Array:
-    """``Φ(x) @ weights``, (nT, k): with those weights, ``product`` at a cost free of z."""
+    A scalar kernel takes any T. A term with features never reads z again.
+    """
+
+    def __init__(self, kernel: Kernel, z: Points, coefficients: _Array, run: Run) -> None: ...
+    def evaluate(self, x: Points, run: Run, derivative: bool = False) -> _Array:
+        """The values, (n, T), or their derivative along the tangent of x."""
 
 def gram_gradient(kernel: Kernel, x: Points, z: Points, weights: _Array, run: Run) -> _Array:
     """``Σ weights ∘ ∂gram(x, z)/∂θ``, (n_parameters,)."""

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.linalg.lapack import dpotrf
 
+from opkern import _core
+
 Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
 Rows: TypeAlias = Array | sparse.csr_array
@@ -114,7 +116,7 @@ def _refuse_entries(array: Array, bad: NDArray[np.bool_], name: str, rule: str) 
 def as_finite(value: Any, name: str) -> Array:
     """As ``as_floats``, refusing NaN and inf."""
     array = as_floats(value, name)
-    if not np.isfinite(array).all():
+    if not _core.all_finite(array):
         _refuse_entries(array, ~np.isfinite(array), name, "every entry must be finite")
     return array
 
@@ -123,9 +125,11 @@ def as_rows(X: Any, name: str = "X") -> Rows:
     """Inputs in any container as ``Rows``, with at least one row and one column."""
     if type(X) is not np.ndarray and sparse.issparse(X):
         _check_table_shape(X.shape, name)
-        rows = sparse.csr_array(X, copy=True)
+        rows = sparse.csr_array(X)
         rows.data = as_floats(rows.data, name)
-        rows.sum_duplicates()
+        if not rows.has_canonical_format:
+            rows = rows.copy()
+            rows.sum_duplicates()
         as_finite(rows.data, f"{name} (its stored values)")
         return rows
     array = as_finite(X, name)
@@ -162,7 +166,8 @@ def as_outputs(Y: Any, n_rows: int | None = None, name: str = "y") -> Array:
         raise ValueError(
             f"{name} has {len(array)} rows but X has {n_rows}; pass one row of {name} for each."
         )
-    _refuse_entries(array, np.isinf(array), name, "use NaN for a value that was not observed")
+    if not _core.all_finite(array):
+        _refuse_entries(array, np.isinf(array), name, "use NaN for a value that was not observed")
     return array
 
 

@@ -21,8 +21,8 @@ class BoundKernel:
     """An adapted kernel on fixed rows, which the caller must not change. It can be pickled.
 
     In the methods, ``rows`` come from ``kernel._read`` and have the training rows' columns, in
-    either layout. ``coefficients`` is (n, T), with any T for a scalar kernel. No result includes
-    an intercept.
+    either layout. ``coefficients`` is (n, T), with any T for a scalar kernel, and must not change
+    either. No result includes an intercept.
 
     Attributes
     ----------
@@ -42,7 +42,7 @@ class BoundKernel:
         self.core = self._twin.core
         self.points = self._twin.points(jet)
         self.n_outputs = self.core.n_outputs
-        self._weights: tuple[Array | None, Array | None] = None, None
+        self._last: tuple[Array, _core.Expansion] | None = None
         self.shares_alpha = self._twin.is_vector_field
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -65,7 +65,7 @@ class BoundKernel:
             step = max(DENSE_ENTRIES // rows.shape[1], 1)
             chunks = (dense(rows[i : i + step]) for i in range(0, rows.shape[0], step))
             return np.vstack([self.apply(chunk, coefficients, run) for chunk in chunks])
-        return self._product(self.points_for(rows), coefficients, run)
+        return self._expansion(coefficients, run).evaluate(self.points_for(rows), run)
 
     def parts(self, rows: Rows, coefficients: Array, run: _core.Run) -> Array:
         """The values of each term of a sum kernel, (terms, m, T)."""
@@ -97,7 +97,7 @@ class BoundKernel:
     def derivative(self, rows: Rows, tangent: Array, coefficients: Array, run: _core.Run) -> Array:
         """The derivative along each row's tangent, (m, T). All rows must be dense."""
         points = self._twin.points(Jet(rows, tangent, is_query=True))
-        return self._product(points, coefficients, run, derivative=True)
+        return self._expansion(coefficients, run).evaluate(points, run, derivative=True)
 
     def potential(self, rows: Rows, coefficients: Array, run: _core.Run) -> Array:
         """The g whose gradient is ``apply``, (m,). An intercept b adds ``rows @ b`` to it."""
@@ -126,18 +126,10 @@ class BoundKernel:
             blocks.append(values[:, -len(extra) :])
         return np.hstack(blocks)
 
-    def _product(
-        self, points: _core.Points, coefficients: Array, run: _core.Run, derivative: bool = False
-    ) -> Array:
-        columns = coefficients if self.n_outputs == 1 else coefficients.reshape(-1, 1)
-        # A fitted model asks with the same coefficients every time, and a kernel with features
-        # then need not read its training rows again.
-        known, weights = self._weights
-        if known is not coefficients:
-            weights = _core.feature_weights(self.core, self.points, columns, run)
-            self._weights = coefficients, weights
-        if weights is None or derivative:
-            product = _core.product(self.core, points, self.points, columns, run, derivative)
-        else:
-            product = _core.features_times(self.core, points, weights, run)
-        return product.reshape(points.size, coefficients.shape[1])
+    def _expansion(self, coefficients: Array, run: _core.Run) -> _core.Expansion:
+        """The last one is kept, since a fitted model asks with the same array every time."""
+        last = self._last
+        if last is None or last[0] is not coefficients:
+            expansion = _core.Expansion(self.core, self.points, coefficients, run)
+            last = self._last = coefficients, expansion
+        return last[1]

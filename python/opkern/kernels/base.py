@@ -21,13 +21,10 @@ import numbers
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse.linalg import LinearOperator
 from sklearn.base import BaseEstimator
 
-from opkern import _core
-from opkern._runtime import running
 from opkern._validation import (
     Array,
     Indices,
@@ -40,6 +37,7 @@ from opkern._validation import (
 )
 from opkern.kernels._jet import Jet, same_layout
 from opkern.kernels._labels import encode_labels, holds_labels
+from opkern.kernels._pair import Pair
 from opkern.kernels._sample import Sample
 from opkern.kernels._twin import Twin
 
@@ -84,9 +82,7 @@ class Kernel(BaseEstimator):
         ndarray of shape (n * T, m * T)
             Entry ``[i * T + p, j * T + q]`` is ``K(X[i], Z[j])[p, q]``.
         """
-        core, x, z = self._prepare(X, Z)
-        with running(n_jobs=n_jobs, max_memory=max_memory) as run:
-            return _core.gram(core, x, z, run)
+        return self._pair(X, Z).matrix(n_jobs, max_memory)
 
     def diag(self, X: ArrayLike) -> Array:
         """Compute the diagonal of ``k(X)`` without the rest.
@@ -100,9 +96,7 @@ class Kernel(BaseEstimator):
         -------
         ndarray of shape (n * T,)
         """
-        core, x, _ = self._prepare(X, None)
-        with running() as run:
-            return _core.diagonal(core, x, run)
+        return self._pair(X, None).diagonal()
 
     def apply(
         self, X: ArrayLike, Z: ArrayLike | None, C: ArrayLike, *, n_jobs: int | None = None
@@ -125,18 +119,7 @@ class Kernel(BaseEstimator):
         ndarray
             The shape of ``C``, with n rows.
         """
-        core, x, z = self._prepare(X, Z)
-        coefficients = as_finite(C, "C")
-        m, T = (x if z is None else z).size, core.n_outputs
-        shape = coefficients.shape
-        if not (shape == (m, T) or (T == 1 and shape[:1] == (m,) and len(shape) <= 2)):
-            raise ValueError(
-                f"C must have shape ({m}, {T}), a row for each point of Z and a column for each "
-                f"output, got {shape}."
-            )
-        with running(n_jobs=n_jobs) as run:
-            product = _core.product(core, x, z, coefficients.reshape(m * T, -1), run)
-        return product.reshape(x.size, *shape[1:])
+        return self._pair(X, Z).apply(C, n_jobs)
 
     def operator(
         self, X: ArrayLike, Z: ArrayLike | None = None, *, n_jobs: int | None = None
@@ -156,23 +139,7 @@ class Kernel(BaseEstimator):
         -------
         scipy.sparse.linalg.LinearOperator of shape (n * T, m * T)
         """
-        core, x, z = self._prepare(X, Z)
-
-        def multiply(left: _core.Points, right: _core.Points | None, vectors: Any) -> Array:
-            columns = as_finite(vectors, "the operator's argument").reshape(len(vectors), -1)
-            with running(n_jobs=n_jobs) as run:
-                return _core.product(core, left, right, columns, run)
-
-        def forward(vectors: Any) -> Array:
-            return multiply(x, z, vectors)
-
-        def backward(vectors: Any) -> Array:
-            return forward(vectors) if z is None else multiply(z, x, vectors)
-
-        shape = (x.size * core.n_outputs, (x if z is None else z).size * core.n_outputs)
-        return LinearOperator(
-            shape, forward, rmatvec=backward, matmat=forward, rmatmat=backward, dtype=np.float64
-        )
+        return self._pair(X, Z).operator(n_jobs)
 
     def on(self, columns: int | str | slice | Sequence[int | str] | ArrayLike) -> Kernel:
         """Restrict the kernel to some columns of the inputs.
@@ -370,11 +337,11 @@ class Kernel(BaseEstimator):
         if not passed_on:
             yield from ((column, self) for column in columns)
 
-    def _prepare(self, X: Any, Z: Any) -> tuple[_core.Kernel, _core.Points, _core.Points | None]:
-        """The twin and the points of a public call. The second points are None for ``X`` itself."""
+    def _pair(self, X: Any, Z: Any) -> Pair:
+        """The kernel between the arguments of a public call."""
         kernel, x, z = self._read_pair(X, None if Z is X else Z)
-        twin = kernel._build(Jet(x))
-        return twin.core, twin.points(Jet(x)), None if z is None else twin.points(Jet(z))
+        jet = Jet(x)
+        return Pair(kernel._build(jet), jet, z)
 
     def _read_pair(self, X: Any, Z: Any) -> tuple[Self, Rows, Rows | None]:
         """The kernel with positions for names, and both inputs in one layout."""

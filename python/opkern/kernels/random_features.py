@@ -9,7 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from opkern._runtime import memory_limit
+from opkern import _core
+from opkern._runtime import memory_limit, running
 from opkern._validation import Array, as_integer, dense
 from opkern.kernels._jet import Jet
 from opkern.kernels._twin import Twin
@@ -55,20 +56,21 @@ class RandomFeatures(FeatureKernel):
             )
         # Each wave gives two features a quarter turn apart, whose sum depends on x − t alone.
         n_waves = (count + 1) // 2
-        waves = _draw(self.kernel, rng, n_waves, example.width, tilted=False)
-        frequencies, amplitudes = (part.repeat(2, axis=0)[:count].T.copy() for part in waves)
-        phases = np.add.outer(rng.uniform(0, 2 * np.pi, n_waves), [0, np.pi / 2]).ravel()[:count]
-        amplitudes *= np.sqrt(2 / count)
-
-        def spread(values: Array) -> Array:
-            return (values[:, None] * amplitudes).reshape(-1, count)
+        frequencies, amplitudes = _draw(self.kernel, rng, n_waves, example.width, tilted=False)
+        amplitudes = np.sqrt(2 / count) * amplitudes.repeat(2, axis=0)[:count].T.copy()
+        phases = rng.uniform(0, 2 * np.pi, n_waves)
 
         def feature_map(jet: Jet) -> Jet:
-            angles = dense(jet.values @ frequencies) + phases
-            if jet.tangent is None:
-                return Jet(spread(np.cos(angles)))
-            slopes = -np.sin(angles) * (jet.tangent @ frequencies)
-            return Jet(spread(np.cos(angles)), spread(slopes))
+            with running(work=jet.size * frequencies.size) as run:
+                angles = dense(jet.values @ frequencies.T)
+                angles += phases
+                values = _core.waves(angles, amplitudes, run)
+                if jet.tangent is None:
+                    return Jet(values)
+                # A cosine's derivative is the cosine a quarter turn later.
+                slopes = _core.waves(angles + np.pi / 2, amplitudes, run)
+                rates = (jet.tangent @ frequencies.T).repeat(2, axis=1)[:, :count]
+                return Jet(values, slopes * rates.repeat(n_outputs, axis=0))
 
         return feature_map
 
