@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "inference/leave_out.hpp"
+#include "linalg/eigensystem.hpp"
 #include "operators/gram.hpp"
 #include "solvers/direct.hpp"
 
@@ -16,8 +17,8 @@ InversePtr exact_inverse(const Run& run, const System& system, const Spectral* s
   InversePtr inverse =
       (family.shifts.size() > 1 ? band_inverse : cholesky_inverse<double>)(run, family);
   if (!inverse) {
-    run.require(24.5 * std::pow(double(family.size()), 2),
-                "Dropping a singular system's null space", "raise alpha, or raise max_memory");
+    run.require(Eigensystem::bytes(family.size()), "Dropping a singular system's null space",
+                "raise alpha, or raise max_memory");
     inverse = pseudo_inverse(run, family);
   }
   return spectral ? spectral->inverse(run, inverse) : inverse;

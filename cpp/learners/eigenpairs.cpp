@@ -56,7 +56,7 @@ Multiplier quickest_multiplier(const Run& run, const Observed& observed, Index b
 
 Eigensystem dense_pairs(const Run& run, const Observed& observed, bool centred, Vector& row_means) {
   const Index n = observed.size();
-  run.require(24 * double(n) * double(n), "This many components of " + std::to_string(n) + " rows",
+  run.require(Eigensystem::bytes(n), "This many components of " + std::to_string(n) + " rows",
               "lower n_components");
   Matrix K(n, n);
   gram(run, *observed.kernel(), *observed.points(), *observed.points(), View(K).t());

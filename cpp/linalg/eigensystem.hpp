@@ -11,9 +11,12 @@ struct Eigensystem {
 
   // Drops the pairs whose value is not above `share` of the largest, and returns their number.
   Index keep_above(double share);
+
+  // The memory that finding one takes: the matrix, and LAPACK's workspace of twice as much.
+  static double bytes(Index size) { return 24.5 * double(size) * double(size); }
 };
 
-// Reads the lower triangle of `a`. Needs about three times its memory.
+// Reads the lower triangle of `a`.
 Eigensystem eigensystem(const Run& run, Matrix a);
 
 // The share of the largest eigenvalue under which one of a matrix of this size is rounding error.

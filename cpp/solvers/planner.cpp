@@ -1,5 +1,6 @@
 #include "solvers/planner.hpp"
 
+#include "linalg/eigensystem.hpp"
 #include "solvers/conjugate_gradients.hpp"
 #include "solvers/direct.hpp"
 #include "solvers/features.hpp"
@@ -13,8 +14,6 @@ constexpr Index kDefaultIterations = 5000;
 constexpr Flops kWorthPlanning = 2e8;  // a direct solve under this is over before a plan pays
 constexpr Flops kFirstTouch = 5;       // of a byte
 constexpr double kUnsolved = 1e-2;  // a direct solve's residual that rounding alone cannot excuse
-
-constexpr double kPseudoInverseBytes = 24.5;  // for each entry
 
 // Refinement goes on until the residual is at float64's rounding.
 constexpr Stopping kRefinement{2e-15, 30, false};
@@ -64,7 +63,7 @@ class Planner {
       const Fit fit = *iterate(kInfinity);
       const bool noiseless =
           (family_.strongest() * family_.diagonal.array() * kEpsilon > family_.noise.array()).any();
-      return !fit.converged && noiseless && fits(kPseudoInverseBytes * n_ * n_)
+      return !fit.converged && noiseless && fits(Eigensystem::bytes(family_.size()))
                  ? direct(double_precision_plan())
                  : fit;
     }
@@ -155,7 +154,7 @@ class Planner {
         return labelled(fit, method);
     }
     run_.require(
-        kPseudoInverseBytes * n_ * n_ + vector_bytes_,
+        Eigensystem::bytes(family_.size()) + vector_bytes_,
         "The system is singular to working precision, and dropping the null space of " + unknowns(),
         "raise alpha, or raise max_memory");
     return labelled(solve_once(run_, system_, product_, *whole(pseudo_inverse(run_, family_))),
