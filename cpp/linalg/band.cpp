@@ -1,9 +1,83 @@
 #include "linalg/band.hpp"
 
 #include "linalg/multiply.hpp"
+#include "linalg/simd.hpp"
 #include "linalg/symmetric.hpp"
 
 namespace opkern {
+namespace {
+
+constexpr Index kTwoPacks = 2 * simd::kLanes;
+
+// c += a·b for R rows of a, in either order, and kTwoPacks contiguous columns of b and c.
+template <int R>
+OPKERN_INLINE void add_rows(ConstView a, ConstView b, View c) {
+  simd::Pack sums[R][2] = {};
+  for (Index j = 0; j < a.cols; ++j) {
+    const simd::Pack left = simd::load(b.at(j, 0)), right = simd::load(b.at(j, 0) + simd::kLanes);
+#pragma GCC unroll 6
+    for (int r = 0; r < R; ++r) sums[r][0] += a(r, j) * left, sums[r][1] += a(r, j) * right;
+  }
+#pragma GCC unroll 12
+  for (int e = 0; e < 2 * R; ++e) {
+    double* out = c.at(e / 2, 0) + e % 2 * simd::kLanes;
+    simd::store(out, simd::load(out) + sums[e / 2][e % 2]);
+  }
+}
+
+// The same for all rows and columns. For so few columns, the BLAS would spend a third of its time
+// copying a.
+void add_narrow_product(ConstView a, ConstView b, View c) {
+  const auto add = [&]<int R>(Index i) {
+    for (Index k = 0; k < b.cols; k += kTwoPacks) {
+      add_rows<R>(a.row_block({i, R}), b.col_block({k, kTwoPacks}),
+                  c.block({i, R}, {k, kTwoPacks}));
+    }
+  };
+  Index i = 0;
+  for (; i + 6 <= a.rows; i += 6) add.template operator()<6>(i);
+  for (; i + 2 <= a.rows; i += 2) add.template operator()<2>(i);
+  if (i < a.rows) add.template operator()<1>(i);
+}
+
+// Overwrites a band with its Cholesky factor; false if a pivot is not above `floor`. LAPACK's makes
+// two calls for each column, which cost more than a narrow band's arithmetic.
+bool factorize_band(Matrix& band, double floor) {
+  const Index width = band.rows() - 1, n = band.cols();
+  for (Index j = 0; j < n; ++j) {
+    double* __restrict column = &band(0, j);
+    if (!(column[0] > floor)) return false;
+    const double inverse = 1 / std::sqrt(column[0]);
+    for (Index k = 0; k <= width; ++k) column[k] *= inverse;
+    for (Index k = 1; k <= std::min(width, n - 1 - j); ++k) {
+      double* __restrict later = &band(0, j + k);
+      for (Index i = k; i <= width; ++i) later[i - k] -= column[k] * column[i];
+    }
+  }
+  return true;
+}
+
+// b = (L·Lᵀ)⁻¹·b for up to K columns, side by side. LAPACK takes them one at a time.
+template <int K>
+void solve_band(const Matrix& factor, View b) {
+  const Index width = factor.rows() - 1, n = factor.cols();
+  Eigen::Array<double, K, Eigen::Dynamic> x = Eigen::Array<double, K, Eigen::Dynamic>::Zero(K, n);
+  const View own = View(x).t().col_block({0, b.cols});
+  copy(b, own);
+  for (Index i = 0; i < n; ++i) {
+    Eigen::Array<double, K, 1> rest = x.col(i);
+    for (Index k = std::min(width, i); k > 0; --k) rest -= factor(k, i - k) * x.col(i - k);
+    x.col(i) = rest * (1 / factor(0, i));
+  }
+  for (Index i = n - 1; i >= 0; --i) {
+    Eigen::Array<double, K, 1> rest = x.col(i);
+    for (Index k = std::min(width, n - 1 - i); k > 0; --k) rest -= factor(k, i) * x.col(i + k);
+    x.col(i) = rest * (1 / factor(0, i));
+  }
+  copy(own, b);
+}
+
+}  // namespace
 
 BandReduction::BandReduction(const Run& run, Buffer<double> a)
     : a_(std::move(a)), width_(width(size())) {
@@ -45,28 +119,31 @@ View BandReduction::reflectors(Index k) const {
 void BandReduction::update_trailing(const Run& run, ConstView v, ConstView t, View a) const {
   const Index n = a.rows, k = v.cols;
   const Flops work = 2.0 * double(n) * double(n) * double(k);
-  const Partition tiles{n, 192};
-  const Matrix y = multiply(run, v, t);
-  const ConstView ys(y);
+  const Partition tiles{n, std::clamp<Index>(round_up(n / 8, 48), 48, 144)};
+  Matrix y_by_rows = Matrix::Zero(round_up(k, kTwoPacks), n), image = y_by_rows;
+  const View y = View(y_by_rows).t();
+  multiply_add<double>(run, 1, v, t, y.col_block({0, k}));
 
-  Matrix v_w_v = Matrix::Zero(n, 3 * k);  // [V W V], so that the update is one product
-  const View w = View(v_w_v).col_block({k, k});
   parallel_sum<double>(
-      run, tiles.count() * (tiles.count() + 1) / 2, work, w, [&](Index e, View sum) {
+      run, tiles.count() * (tiles.count() + 1) / 2, work, image, [&](Index e, View sum) {
         const auto [i, j] = triangle_entry(e);
         const View tile = a.block(tiles[i], tiles[j]);
         if (i == j) {
           mirror_lower(tile);
         } else {
-          blas::gemm<double>(1, tile.t(), ys.row_block(tiles[i]), 1, sum.row_block(tiles[j]));
+          add_narrow_product(tile.t(), y.row_block(tiles[i]), sum.t().row_block(tiles[j]));
         }
-        blas::gemm<double>(1, tile, ys.row_block(tiles[j]), 1, sum.row_block(tiles[i]));
+        add_narrow_product(tile, y.row_block(tiles[j]), sum.t().row_block(tiles[i]));
       });
-  multiply_add<double>(run, -0.5, v, multiply(run, ys.t(), w), w);
+  Matrix v_w_v(n, 3 * k);  // [V W V], so that the update is one product
+  const View w = View(v_w_v).col_block({k, k});
+  copy(View(image).t().col_block({0, k}), w);
+  multiply_add<double>(run, -0.5, v, multiply(run, y.col_block({0, k}).t(), w), w);
   for (const Index first : {Index(0), 2 * k}) copy(v, View(v_w_v).col_block({first, k}));
 
-  run.parallel_for(tiles.count(), work, [&](Index j) {
-    const Range cols = tiles[j], rows{cols.begin, n - cols.begin};
+  const Partition strips{n, std::clamp<Index>(round_up(n / 10, 48), 48, 288)};
+  run.parallel_for(strips.count(), work, [&](Index j) {
+    const Range cols = strips[j], rows{cols.begin, n - cols.begin};
     blas::gemm<double>(-1, View(v_w_v).block(rows, {0, 2 * k}),
                        View(v_w_v).block(cols, {k, 2 * k}).t(), 1, a.block(rows, cols));
   });
@@ -146,9 +223,10 @@ Buffer<double> BandReduction::take_basis(const Run& run) {
 std::optional<Matrix> solve_shifted(const Matrix& band, double gain, double noise, View b) {
   Matrix factor = gain * band;
   factor.row(0).array() += noise;
-  const double top = factor.row(0).maxCoeff();
-  if (!blas::pbsv(factor, b) || std::pow(factor.row(0).minCoeff(), 2) < 8 * kEpsilon * top)
-    return {};
+  if (!factorize_band(factor, 8 * kEpsilon * std::max(factor.row(0).maxCoeff(), 0.0))) return {};
+  const Partition columns{b.cols, 24};
+  for (Index c = 0; c < columns.count(); ++c)
+    (columns[c].size > 4 ? solve_band<24> : solve_band<4>)(factor, b.col_block(columns[c]));
   return factor;
 }
 
