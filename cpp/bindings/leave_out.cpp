@@ -24,14 +24,20 @@ std::unique_ptr<LeaveOut> make_leave_out(const Problem& problem, const Indices& 
   });
 }
 
-Array residuals_of(LeaveOut& path, const Array& given, const Resources& resources) {
+py::tuple residuals_of(LeaveOut& path, const Array& given, const Array& given_weights,
+                       const Resources& resources) {
   const Vector multiples = vector_of(given, "multiples");
   expect(multiples.allFinite() && (multiples.array() > 0).all(), "multiples must be positive.");
   const RowMatrix& y = path.problem().y;
-  Array result({multiples.size(), y.rows(), y.cols()});
-  const View out(result.mutable_data(), multiples.size(), y.size(), y.size(), 1);
-  released(resources, [&](const Run& run) { path.residuals(run, multiples, out); });
-  return result;
+  const ConstView weights = view_of(given_weights, "weights");
+  expect(weights.rows == y.rows() && weights.cols == y.cols(), "weights must be shaped as y.");
+  Array result({multiples.size(), y.cols(), y.rows()});
+  const View out(result.mutable_data(), y.size(), multiples.size(), 1, y.size());
+  const Matrix squares = released(resources, [&](const Run& run) {
+    path.residuals(run, multiples, out);
+    return weighted_squares(run, out, weights);
+  });
+  return py::make_tuple(to_array(squares), result.attr("swapaxes")(1, 2));
 }
 
 Array predictions_of(const Problem& problem, const Indices& given, const Array& given_residuals,
@@ -59,7 +65,7 @@ void bind_leave_out(py::module_& module) {
       .def_property_readonly("cost", &LeaveOut::cost)
       .def_property_readonly("bytes", &LeaveOut::bytes)
       .def_property_readonly("low_rank", &LeaveOut::low_rank)
-      .def("residuals", residuals_of, "multiples"_a, "run"_a);
+      .def("residuals", residuals_of, "multiples"_a, "weights"_a, "run"_a);
   module.def("held_out_predictions", predictions_of, "problem"_a, "starts"_a, "residuals"_a,
              "queries"_a, "groups"_a, "run"_a);
 }

@@ -10,6 +10,8 @@ namespace opkern {
 namespace {
 
 constexpr Index kInline = 12;  // up to this size, loops beat a call to the BLAS
+// A pivot of I − Zᵀ·Z vanishes where the other groups leave part of the intercept open.
+constexpr double kOpen = 16 * kEpsilon;
 
 // A Cholesky factorisation in which a pivot that is not above `floor` drops its unknown. False if
 // there was one.
@@ -61,6 +63,20 @@ void product(double alpha, ConstView a, ConstView b, double beta, View c) {
   }
 }
 
+// For groups of one, the formulas come to c_g / (G_gg − ‖(G·U)_g‖²). c is yet to lose G·U·b.
+bool downdate_singletons(ConstView GU, const Matrix& b, const double* blocks, View c) {
+  const Eigen::Map<const Eigen::ArrayXd> G(blocks, c.rows);
+  if (!(G > 0).all()) return false;
+  Eigen::ArrayXd scale = G;
+  for (Index j = 0; j < GU.cols; ++j) scale -= GU.col(j).square();
+  scale = (scale > kOpen * G).select(scale, G).inverse();
+  for (Index k = 0; k < c.cols; ++k) {
+    for (Index j = 0; j < GU.cols; ++j) c.col(k) -= b(j, k) * GU.col(j);
+    c.col(k) *= scale;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool downdate(const Run& run, const Groups& groups, ConstView U, double* blocks, View solved,
@@ -74,6 +90,7 @@ bool downdate(const Run& run, const Groups& groups, ConstView U, double* blocks,
   if (q < U.cols) return false;
   copy(ConstView(multiply(run, GU, root)), GU);
   const Matrix b = multiply(run, ConstView(root).t(), moments.leftCols(columns));
+  if (groups.singletons() && !effect) return downdate_singletons(GU, b, blocks, c);
   multiply_add<double>(run, -1, GU, b, c);
 
   if (effect) *effect = {Matrix(groups.count(), columns), Vector(groups.count()), {}};
@@ -88,8 +105,7 @@ bool downdate(const Run& run, const Groups& groups, ConstView U, double* blocks,
       product(-1, Z.t(), Z, 1, remaining);
       product(1, Z.t(), a, 0, fall);
       if (effect) effect->precision[g] = remaining(0, 0) / (root(0, 0) * root(0, 0));
-      // A pivot vanishes where the other groups leave part of the intercept open.
-      factorize_inline(remaining, 16 * kEpsilon);
+      factorize_inline(remaining, kOpen);
       solve_lower(remaining, fall);
       solve_upper(remaining, fall);
       product(1, Z, fall, 1, a);

@@ -8,6 +8,7 @@ namespace opkern {
 namespace {
 
 constexpr double kBatchBytes = 1 << 26;
+constexpr double kBatchColumns = 1024;  // enough for a matrix product; more only leave the cache
 constexpr double kUnresolved = 2e12;
 
 std::vector<Index> distinct(std::vector<Index> ascending) {
@@ -38,13 +39,18 @@ class LeaveOut::Part {
  public:
   Part(const Run& run, const Problem& problem, const std::vector<Index>& columns,
        const std::vector<Index>& starts, Index path_length)
-      : reduction_(run, problem, columns, /*drop_null_directions=*/false),
+      : problem_(problem),
+        reduction_(run, problem, columns, /*drop_null_directions=*/true),
         placement_(problem, columns),
         system_(reduction_.system()),
-        spectral_(problem.directions.size() > 0 ? nullptr : whole_spectral(run, system_)),
+        per_point_(system_.size() < std::ssize(placement_.entries)
+                       ? system_.size() / problem.points->size
+                       : 0),
+        spectral_(problem.directions.size() > 0 || per_point_ ? nullptr
+                                                              : whole_spectral(run, system_)),
         family_(spectral_ ? spectral_->scalar() : system_),
         shared_(system_.intercept.size() > 0 && family_.intercept.size() == 0),
-        groups_(spectral_ ? starts : distinct(placement_.first_observations(problem, starts))),
+        groups_(first_of_groups(starts)),
         root_(family_.noise.cwiseSqrt()) {
     Matrix y = system_.y;
     system_.intercept.remove_from(run, y);  // so that a large mean costs no digits
@@ -62,7 +68,9 @@ class LeaveOut::Part {
     const double widest = double(free_.size + ceil_div(y.cols(), shifts));
     const double request_bytes =
         8 * (double(groups_.block_numbers()) + double(y.rows()) * (2 * widest + 40));
-    batch_ = Index(std::max(std::min(kBatchBytes, run.max_memory() / 8) / request_bytes, 1.0));
+    const double room = std::min(kBatchBytes, run.max_memory() / 8) / request_bytes;
+    const Index enough = round_up(Index(kBatchColumns / widest) + 1, run.threads());
+    batch_ = std::clamp<Index>(Index(room), 1, enough);
     working_bytes = double(batch_) * request_bytes;
     plan = plan_resolvent(run, family_, groups_, path_length * shifts,
                           run.max_memory() - working_bytes);
@@ -72,17 +80,28 @@ class LeaveOut::Part {
   }
 
   void write_residuals(const Run& run, const Vector& multiples, View out, bool keep) {
-    if (!resolvent_) resolvent_ = plan.make(run, family_, groups_);
-    const Index shifts = std::ssize(family_.shifts);
-    const Partition chunks{multiples.size(), std::max<Index>(batch_ / shifts, 1)};
+    if (!resolvent_) resolvent_ = plan.make(run, family_, groups_, rhs_);
+    if (spectral_ && inverse_basis_.size() == 0) inverse_basis_ = inverse_basis(run);
+    const Index shifts = std::ssize(family_.shifts), n = problem_.y.rows(), T = problem_.y.cols();
+    const auto as_y = [&](Index m) { return View(out.at(0, m), n, T, 1, n); };
+    if (!spectral_) {
+      evaluate(run, multiples, [&](Index m, Index k, ConstView residuals, const InterceptEffect&) {
+        place(residuals, k, as_y(m));
+      });
+    }
+    // A rotation back needs all the columns of one multiple.
+    const Partition chunks{spectral_ ? multiples.size() : 0, std::max<Index>(batch_ / shifts, 1)};
     for (Index c = 0; c < chunks.count(); ++c) {
-      std::vector<Outcome> outcomes(chunks[c].size, {Matrix(rhs_.rows(), free_.begin), {}});
-      for (Outcome& outcome : outcomes) outcome.effects.resize(shared_ ? free_.begin : 0);
-      const Partition batches{chunks[c].size * shifts, batch_};
-      for (Index b = 0; b < batches.count(); ++b)
-        evaluate(run, multiples.segment(chunks[c].begin, chunks[c].size), batches[b], outcomes);
+      std::vector<Outcome> outcomes(chunks[c].size);
+      for (Outcome& outcome : outcomes)
+        outcome = {Matrix(n, T), std::vector<InterceptEffect>(shared_ ? T : 0)};
+      evaluate(run, multiples.segment(chunks[c].begin, chunks[c].size),
+               [&](Index m, Index k, ConstView residuals, const InterceptEffect& effect) {
+                 outcomes[m].residuals.col(k) = residuals.col(0);
+                 if (shared_) outcomes[m].effects[k] = effect;
+               });
       for (Index m = 0; m < chunks[c].size; ++m)
-        write(run, outcomes[m], out.at(chunks[c].begin + m, 0));
+        rotate_back(run, outcomes[m], as_y(chunks[c].begin + m));
     }
     if (!keep) resolvent_.reset();
   }
@@ -96,6 +115,16 @@ class LeaveOut::Part {
     Matrix residuals;
     std::vector<InterceptEffect> effects;  // for a shared intercept
   };
+
+  // Takes a multiple's index, a column of the family, and that column's whitened residuals.
+  using Receiver = std::function<void(Index, Index, ConstView, const InterceptEffect&)>;
+
+  std::vector<Index> first_of_groups(std::vector<Index> starts) const {
+    if (spectral_) return starts;
+    if (!per_point_) return distinct(placement_.first_observations(problem_, starts));
+    for (Index& start : starts) start *= per_point_;
+    return starts;
+  }
 
   static std::unique_ptr<Spectral> whole_spectral(const Run& run, const System& system) {
     std::unique_ptr<Spectral> spectral = Spectral::of(run, system);
@@ -114,9 +143,16 @@ class LeaveOut::Part {
     return true;
   }
 
+  void evaluate(const Run& run, const Vector& multiples, const Receiver& receive) const {
+    const Partition batches{multiples.size() * std::ssize(family_.shifts), batch_};
+    Buffer<double> storage;
+    for (Index b = 0; b < batches.count(); ++b)
+      evaluate(run, multiples, batches[b], storage, receive);
+  }
+
   // Job j is the family's shift j % shifts, at multiple j / shifts.
-  void evaluate(const Run& run, const Vector& multiples, Range jobs,
-                std::vector<Outcome>& outcomes) const {
+  void evaluate(const Run& run, const Vector& multiples, Range jobs, Buffer<double>& storage,
+                const Receiver& receive) const {
     const Index shifts = std::ssize(family_.shifts);
     std::vector<Resolvent::Request> requests;
     Index columns = 0;
@@ -129,13 +165,14 @@ class LeaveOut::Part {
           {{shift.gain, shift.noise * multiples[j / shifts]}, std::move(own), place});
       columns = place.end();
     }
-    Resolvent::Answer answer{Matrix::Zero(rhs_.rows(), columns),
+    if (storage.cols < columns) storage = Buffer<double>(rhs_.rows(), columns);
+    Resolvent::Answer answer{storage.col_block({0, columns}),
                              Matrix::Zero(groups_.block_numbers(), jobs.size),
                              std::vector<char>(jobs.size)};
-    resolvent_->evaluate(run, rhs_, requests, answer);
-    run.parallel_for(jobs.size, 20 * double(jobs.size) * blocks_cost_, [&](Index r) {
-      const View solved = View(answer.solved).col_block(requests[r].solved);
-      Outcome& outcome = outcomes[(jobs.begin + r) / shifts];
+    resolvent_->evaluate(run, requests, answer);
+    const Flops work = 20 * double(jobs.size) * blocks_cost_ + 50 * double(rhs_.rows() * columns);
+    run.parallel_for(jobs.size, work, [&](Index r) {
+      const View solved = answer.solved.col_block(requests[r].solved);
       InterceptEffect effect;
       const bool regular = !answer.singular[r] &&
                            resolved(requests[r].shift, &answer.blocks(0, r)) &&
@@ -143,8 +180,8 @@ class LeaveOut::Part {
                                     &answer.blocks(0, r), solved, shared_ ? &effect : nullptr);
       if (!regular) solved.fill(NAN);
       for (Index k = 0; k < solved.cols - free_.size; ++k) {
-        outcome.residuals.col(requests[r].columns[k]) = solved.col(k);
-        if (shared_ && regular) outcome.effects[requests[r].columns[k]] = effect.of_column(k);
+        receive((jobs.begin + r) / shifts, requests[r].columns[k], solved.col_block({k, 1}),
+                shared_ && regular ? effect.of_column(k) : InterceptEffect{});
       }
     });
   }
@@ -181,24 +218,44 @@ class LeaveOut::Part {
     return inverse;
   }
 
-  void write(const Run& run, Outcome& outcome, double* out) const {
+  void rotate_back(const Run& run, Outcome& outcome, View out) const {
     Matrix& residuals = outcome.residuals;
     if (shared_ && residuals.allFinite()) share_intercept(run, outcome);
     residuals.array().colwise() *= root_.array();
-    if (spectral_) {
-      const Index T = residuals.cols();
-      return multiply_add<double>(run, 1, residuals, inverse_basis(run),
-                                  {out, residuals.rows(), T, T, 1});
+    out.fill(0);
+    multiply_add<double>(run, 1, residuals, inverse_basis_, out);
+  }
+
+  void place(ConstView whitened, Index k, View out) const {
+    const auto residuals = whitened.col(0) * root_.array();
+    if (per_point_) return place_with_null_directions(residuals, out);
+    const Index column = placement_.columns[k];
+    if (system_.observed.kernel()->outputs() == 1 && system_.size() == out.rows) {
+      out.col(column) = residuals;
+      return;
     }
-    for (Index k = 0; k < residuals.cols(); ++k) {
-      for (Index a = 0; a < residuals.rows(); ++a)
-        out[placement_.entries[a] + placement_.columns[k]] = residuals(a, k);
+    for (Index a = 0; a < system_.size(); ++a)
+      out(placement_.entries[a] / out.cols, placement_.entries[a] % out.cols + column) =
+          residuals[a];
+  }
+
+  // A point is read along D = W·V, with W whitening its noise and V orthonormal. W times any
+  // prediction f lies in the span of V, so f = W⁻²·D·(Dᵀ·f), and the rest of y is all residual.
+  void place_with_null_directions(const Vector& residuals, View out) const {
+    Solution along = empty_solution(problem_);
+    reduction_.write(system_.y - residuals, Matrix::Zero(system_.intercept.size(), 1), along);
+    for (Index i = 0; i < out.rows; ++i) {
+      const double least = problem_.noise.row(i).minCoeff();
+      for (Index p = 0; p < out.cols; ++p)
+        out(i, p) = problem_.y(i, p) - along.coefficients(i, p) * (problem_.noise(i, p) / least);
     }
   }
 
+  const Problem& problem_;
   Reduction reduction_;
   Placement placement_;
   const System& system_;
+  Index per_point_;  // observations, if the kernel's null directions were dropped; else 0
   std::unique_ptr<Spectral> spectral_;
   const Shifted& family_;
   bool shared_;  // the intercept couples the family's columns
@@ -206,6 +263,7 @@ class LeaveOut::Part {
   Vector root_;  // of the family's noise
   Matrix rhs_;   // y and then U, whitened
   Range free_;   // U's columns there
+  Matrix inverse_basis_;
   Index batch_;  // requests at a time
   Flops blocks_cost_ = 0;
   std::unique_ptr<Resolvent> resolvent_;
@@ -232,8 +290,19 @@ bool LeaveOut::low_rank() const { return parts_[0]->plan.low_rank; }
 
 void LeaveOut::residuals(const Run& run, const Vector& multiples, View out) {
   run.require(bytes_, "Leaving out in closed form", "pass cv=5, or raise max_memory");
-  out.fill(0);
+  if (!problem_.noise.allFinite()) out.fill(0);
   for (const auto& part : parts_) part->write_residuals(run, multiples, out, keep_);
+}
+
+Matrix weighted_squares(const Run& run, ConstView residuals, ConstView weights) {
+  const Index n = weights.rows;
+  Matrix by_columns(n, weights.cols), sums(residuals.cols, weights.cols);
+  copy(weights, View(by_columns));
+  run.parallel_for(sums.rows(), 20 * double(n * sums.size()), [&](Index m) {
+    for (Index p = 0; p < sums.cols(); ++p)
+      sums(m, p) = (by_columns.col(p).array() * residuals.col(m).segment(p * n, n).square()).sum();
+  });
+  return sums;
 }
 
 }  // namespace opkern

@@ -22,9 +22,10 @@ class LeaveOut {
   // Whether it works in feature space, where a fit costs less than a large group's block.
   bool low_rank() const;
 
-  // Row m of `out` gets y less its held-out prediction, laid out as y, with the noise multiplied by
-  // multiples[m]. It has 0 where nothing was observed, and NaN where the matrix is singular to
-  // working precision. Where a group's absence opens the intercept, that part of it is arbitrary.
+  // Column m of `out` gets y less its held-out prediction, one column of y after another, with the
+  // noise multiplied by multiples[m]. It has 0 where nothing was observed, and NaN where the matrix
+  // is singular to working precision. Where a group's absence opens the intercept, that part of it
+  // is arbitrary.
   void residuals(const Run& run, const Vector& multiples, View out);
 
  private:
@@ -36,6 +37,9 @@ class LeaveOut {
   double bytes_ = 0;
   bool keep_ = true;  // all parts' resolvents fit in memory together
 };
+
+// Entry (m, p) is the weighted sum of squares of y's column p in column m of LeaveOut's residuals.
+Matrix weighted_squares(const Run& run, ConstView residuals, ConstView weights);
 
 // What the fits without each group predict elsewhere: row i is the prediction at query i, for group
 // group_of[i], which ascends. `residuals` are LeaveOut's for the problem's own noise.

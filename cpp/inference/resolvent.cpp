@@ -1,6 +1,7 @@
 #include "inference/resolvent.hpp"
 
 #include "linalg/blas.hpp"
+#include "linalg/eigensystem.hpp"
 #include "linalg/inverse.hpp"
 #include "solvers/direct.hpp"
 
@@ -10,21 +11,21 @@ namespace {
 // One factorisation for each shift. With A = E⁻¹·L·Lᵀ·E⁻¹, G = Wᵀ·W for W = L⁻¹·E·S^½.
 class CholeskyResolvent final : public Resolvent {
  public:
-  CholeskyResolvent(const Shifted& family, const Groups& groups)
-      : family_(family), groups_(groups) {}
+  CholeskyResolvent(const Shifted& family, const Groups& groups, const Matrix& rhs)
+      : family_(family), groups_(groups), rhs_(rhs) {}
 
-  void evaluate(const Run& run, const Matrix& rhs, std::span<const Request> requests,
-                Answer& answer) const override {
+  void evaluate(const Run& run, std::span<const Request> requests, Answer& answer) const override {
     const Vector root = family_.noise.cwiseSqrt();
     for (Index r = 0; r < std::ssize(requests); ++r) {
       const Request& request = requests[r];
       auto cholesky = CholeskyFactor<double>::of(run, family_, request.shift);
       if ((answer.singular[r] = !cholesky)) continue;
-      Matrix own(rhs.rows(), request.solved.size);
+      Matrix own(rhs_.rows(), request.solved.size);
       for (Index k = 0; k < own.cols(); ++k)
-        own.col(k) = rhs.col(request.columns[k]).cwiseProduct(root);
+        own.col(k) = rhs_.col(request.columns[k]).cwiseProduct(root);
       cholesky->solve(run, own);
-      answer.solved.middleCols(request.solved.begin, own.cols()) = root.asDiagonal() * own;
+      for (Index k = 0; k < own.cols(); ++k)
+        answer.solved.col(request.solved.begin + k) = own.col(k).cwiseProduct(root);
       invert_factor(run, cholesky->factor);
       add_blocks(run, cholesky->factor, cholesky->scale.cwiseProduct(root), &answer.blocks(0, r));
     }
@@ -52,11 +53,12 @@ class CholeskyResolvent final : public Resolvent {
 
   const Shifted& family_;
   const Groups& groups_;
+  const Matrix& rhs_;
 };
 
 std::unique_ptr<Resolvent> cholesky_resolvent(const Run&, const Shifted& family,
-                                              const Groups& groups) {
-  return std::make_unique<CholeskyResolvent>(family, groups);
+                                              const Groups& groups, const Matrix& rhs) {
+  return std::make_unique<CholeskyResolvent>(family, groups, rhs);
 }
 
 // An orthogonal reduction rounds every entry at the size of the largest, while a Cholesky factor
@@ -109,9 +111,9 @@ ResolventPlan plan_resolvent(const Run& run, const Shifted& family, const Groups
                      assembly + 3.3 * cube + count * (grams + 2.5 * n * n * (width + 8)),
                      8 * n * (n + 512)});
     // LAPACK's eigensolver is slow and serial, but leaves the least to do for each shift.
-    plans.push_back({eigen_resolvent,
-                     assembly + 5.5 * run.threads() * cube + count * (2 * grams + 4 * n * n),
-                     24.5 * n * n});
+    const Flops decomposition = run.threads() * (5.5 * cube + 3000 * n * n);
+    plans.push_back({eigen_resolvent, assembly + decomposition + count * (2 * grams + 4 * n * n),
+                     Eigensystem::bytes(family.size())});
   }
   const Index features = family.observed.kernel()->feature_count(*family.observed.points());
   if (features != Kernel::kNoFeatures && 2 * features <= family.size()) {

@@ -43,20 +43,21 @@ class Resolvent {
     Range solved;
   };
   struct Answer {
-    Matrix solved;               // G times the columns asked for
-    Matrix blocks;               // a column of lower triangles for each request
+    View solved;                 // G times the columns asked for
+    Matrix blocks;               // a column of lower triangles for each request; starts as zeros
     std::vector<char> singular;  // to working precision; that request's numbers mean nothing
   };
 
   virtual ~Resolvent() = default;
-  // Fills an answer that starts as zeros.
-  virtual void evaluate(const Run& run, const Matrix& rhs, std::span<const Request> requests,
+  virtual void evaluate(const Run& run, std::span<const Request> requests,
                         Answer& answer) const = 0;
 };
 
-// A way to make a resolvent, which refers to its family and groups.
+// A way to make a resolvent, which refers to its family, groups and right-hand side.
+using MakeResolvent = std::unique_ptr<Resolvent>(const Run&, const Shifted&, const Groups&,
+                                                 const Matrix& rhs);
 struct ResolventPlan {
-  std::unique_ptr<Resolvent> (*make)(const Run&, const Shifted&, const Groups&);
+  MakeResolvent* make;
   Flops cost;
   double bytes;
   bool low_rank = false;  // it works in feature space
@@ -66,8 +67,6 @@ struct ResolventPlan {
 ResolventPlan plan_resolvent(const Run& run, const Shifted& family, const Groups& groups,
                              Index shifts, double memory);
 
-std::unique_ptr<Resolvent> band_resolvent(const Run&, const Shifted&, const Groups&);
-std::unique_ptr<Resolvent> eigen_resolvent(const Run&, const Shifted&, const Groups&);
-std::unique_ptr<Resolvent> feature_resolvent(const Run&, const Shifted&, const Groups&);
+MakeResolvent band_resolvent, eigen_resolvent, feature_resolvent;
 
 }  // namespace opkern

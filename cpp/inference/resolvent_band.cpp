@@ -53,20 +53,23 @@ OPKERN_INLINE void substitute(const double* l, Index width, const double* q, Ind
 
 class BandResolvent final : public Resolvent {
  public:
-  BandResolvent(const Run& run, BandReduction reduction, const Groups& groups)
-      : groups_(groups), band_(reduction.band()), basis_(reduction.take_basis(run)) {}
+  BandResolvent(const Run& run, BandReduction reduction, const Groups& groups, const Matrix& rhs)
+      : groups_(groups),
+        band_(reduction.band()),
+        basis_(reduction.take_basis(run)),
+        rotated_(multiply(run, basis_.t(), rhs)) {}
 
-  void evaluate(const Run& run, const Matrix& rhs, std::span<const Request> requests,
-                Answer& answer) const override {
+  void evaluate(const Run& run, std::span<const Request> requests, Answer& answer) const override {
     const Stage stage(run, "leaving out");
     const Index n = basis_.rows, count = std::ssize(requests);
-    const Matrix rotated = multiply(run, basis_.t(), rhs);
-    Matrix solved = Matrix::Zero(n, answer.solved.cols());
+    const Buffer<double> solved(n, answer.solved.cols);
     std::vector<Matrix> factors(count);
-    run.parallel_for(count, 50.0 * double(count * band_.size()), [&](Index r) {
+    const Flops work = double(band_.size()) * double(100 * count + 10 * solved.cols);
+    run.parallel_for(count, work, [&](Index r) {
       const Request& request = requests[r];
-      const View own = View(solved).col_block(request.solved);
-      for (Index k = 0; k < own.cols; ++k) own.col(k) = rotated.col(request.columns[k]);
+      const View own = solved.col_block(request.solved);
+      for (Index k = 0; k < own.cols; ++k) own.col(k) = rotated_.col(request.columns[k]);
+      answer.solved.col_block(request.solved).fill(0);
       const std::optional<Matrix> factor =
           solve_shifted(band_, request.shift.gain, request.shift.noise, own);
       if (!(answer.singular[r] = !factor)) factors[r] = packed_rows(*factor);
@@ -118,13 +121,14 @@ class BandResolvent final : public Resolvent {
   const Groups& groups_;
   Matrix band_;
   Buffer<double> basis_;
+  Matrix rotated_;  // Qᵀ times the right-hand side
 };
 
 }  // namespace
 
 std::unique_ptr<Resolvent> band_resolvent(const Run& run, const Shifted& family,
-                                          const Groups& groups) {
-  return std::make_unique<BandResolvent>(run, reduce_to_band(run, family), groups);
+                                          const Groups& groups, const Matrix& rhs) {
+  return std::make_unique<BandResolvent>(run, reduce_to_band(run, family), groups, rhs);
 }
 
 }  // namespace opkern

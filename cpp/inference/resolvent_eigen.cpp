@@ -10,27 +10,31 @@ namespace {
 // matrix; `values` are then their squared norms.
 class DiagonalResolvent final : public Resolvent {
  public:
-  DiagonalResolvent(Matrix basis, Vector values, const Groups& groups)
-      : basis_(std::move(basis)), values_(std::move(values)), groups_(groups) {}
+  DiagonalResolvent(const Run& run, Matrix basis, Vector values, const Groups& groups,
+                    const Matrix& rhs)
+      : basis_(std::move(basis)),
+        values_(std::move(values)),
+        groups_(groups),
+        rhs_(rhs),
+        rotated_(multiply(run, ConstView(basis_).t(), rhs)) {}
 
-  void evaluate(const Run& run, const Matrix& rhs, std::span<const Request> requests,
-                Answer& answer) const override {
+  void evaluate(const Run& run, std::span<const Request> requests, Answer& answer) const override {
     const Stage stage(run, "leaving out");
     const Index count = std::ssize(requests);
     const bool thin = basis_.cols() < basis_.rows();
-    const Matrix rotated = multiply(run, ConstView(basis_).t(), rhs);
-    Matrix d = Matrix::Zero(basis_.cols(), count), solved(basis_.cols(), answer.solved.cols());
-    for (Index r = 0; r < count; ++r) {
+    Matrix d = Matrix::Zero(basis_.cols(), count), solved(basis_.cols(), answer.solved.cols);
+    run.parallel_for(count, 20 * double(basis_.rows() * solved.cols()), [&](Index r) {
       const auto& [shift, columns, place] = requests[r];
       const Eigen::ArrayXd shifted = shift.gain * values_.array() + shift.noise;
       answer.singular[r] =
           d.rows() > 0 && !(shifted.minCoeff() > 8 * kEpsilon * shifted.maxCoeff());
       if (!answer.singular[r]) d.col(r) = (thin ? -shift.gain / shift.noise : 1) / shifted;
+      const double e = thin ? 1 / shift.noise : 0;
       for (Index k = 0; k < place.size; ++k) {
-        solved.col(place.begin + k) = d.col(r).cwiseProduct(rotated.col(columns[k]));
-        if (thin) answer.solved.col(place.begin + k) = rhs.col(columns[k]) / shift.noise;
+        solved.col(place.begin + k) = d.col(r).cwiseProduct(rotated_.col(columns[k]));
+        answer.solved.col(place.begin + k) = e * rhs_.col(columns[k]);
       }
-    }
+    });
     multiply_add<double>(run, 1, basis_, solved, answer.solved);
     if (d.rows() > 0) add_blocks(run, stage, d, answer.blocks);
     for (Index r = 0; thin && r < count; ++r) {
@@ -71,6 +75,8 @@ class DiagonalResolvent final : public Resolvent {
   Matrix basis_;
   Vector values_;
   const Groups& groups_;
+  const Matrix& rhs_;
+  Matrix rotated_;  // Qᵀ·rhs
 };
 
 // The features of each observation, less the intercept's fit to them, which changes no prediction.
@@ -96,24 +102,24 @@ Matrix centred_features(const Run& run, const Shifted& family) {
 }  // namespace
 
 std::unique_ptr<Resolvent> eigen_resolvent(const Run& run, const Shifted& family,
-                                           const Groups& groups) {
+                                           const Groups& groups, const Matrix& rhs) {
   const Eigen::ArrayXd whiten = family.noise.array().rsqrt();
   Matrix a(family.size(), family.size());
   family.observed.cross(run, family.observed, a);
   for (Index j = 0; j < a.cols(); ++j) a.col(j).array() *= whiten * whiten[j];
   Eigensystem eigen = eigensystem(run, std::move(a));
-  return std::make_unique<DiagonalResolvent>(std::move(eigen.vectors), std::move(eigen.values),
-                                             groups);
+  return std::make_unique<DiagonalResolvent>(run, std::move(eigen.vectors), std::move(eigen.values),
+                                             groups, rhs);
 }
 
 std::unique_ptr<Resolvent> feature_resolvent(const Run& run, const Shifted& family,
-                                             const Groups& groups) {
+                                             const Groups& groups, const Matrix& rhs) {
   Matrix F = centred_features(run, family), normal = Matrix::Zero(F.cols(), F.cols());
   F.array().colwise() *= family.noise.array().rsqrt();
   add_gram<double>(run, F, normal);
   F = multiply(run, F, eigensystem(run, std::move(normal)).vectors);
   Vector norms = F.colwise().squaredNorm();
-  return std::make_unique<DiagonalResolvent>(std::move(F), std::move(norms), groups);
+  return std::make_unique<DiagonalResolvent>(run, std::move(F), std::move(norms), groups, rhs);
 }
 
 }  // namespace opkern

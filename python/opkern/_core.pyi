@@ -356,8 +356,11 @@ class LeaveOut:
     cost: float  # of such a path, in floating-point operations
     bytes: float
     low_rank: bool  # it works in feature space
-    def residuals(self, multiples: _Array, run: Run) -> _Array:
-        """(m, *y.shape), for m multiples of the noise: 0 in gaps, and NaN if it is singular."""
+    def residuals(self, multiples: _Array, weights: _Array, run: Run) -> tuple[_Array, _Array]:
+        """For m multiples of the noise: each column's weighted sum of squares, and the residuals.
+
+        Those are (m, *y.shape), with 0 in gaps, and NaN where the matrix is singular.
+        """
 
 def held_out_predictions(
     problem: Problem,

@@ -126,6 +126,25 @@ def test_a_count_keeps_groups_whole(rng):
     check(KernelRidgeCV(k.Matern(1.0), [0.1, 1], cv=3), X, y, splits, groups=groups)
 
 
+@pytest.mark.parametrize("count", [1, 12])
+@pytest.mark.parametrize("grouped", [False, True])
+def test_a_force_field_without_its_null_directions(grouped, count, rng):
+    X, Y = np.eye(4, 3).ravel() + 0.1 * rng.normal(size=(17, 12)), rng.normal(size=(17, 12))
+    kernel = k.CurlFree(k.Warped(k.Matern(1.0), k.InverseDistances()))
+    groups = rng.permutation(17) % 5 if grouped else np.arange(17)
+    model = KernelRidgeCV(kernel, np.geomspace(0.01, 1, count))
+    weights = rng.uniform(0.5, 2, Y.shape)
+    check(model, X, Y, group_splits(groups), weights, groups=groups)
+
+
+def test_a_force_field_is_validated_at_an_alpha_under_its_null_directions_rounding(rng):
+    X, Y = np.eye(4, 3).ravel() + 0.1 * rng.normal(size=(20, 12)), rng.normal(size=(20, 12))
+    kernel = k.CurlFree(k.Warped(k.Matern(3.0), k.InverseDistances()))
+    model = KernelRidgeCV(kernel, [1e-15]).fit(X, Y)
+    without = KernelRidge(kernel, 1e-15).fit(X[1:], Y[1:])
+    assert_close(model.cv_predictions_[:1], without.predict(X[:1]), 1e-6)
+
+
 def test_a_scalar_kernel_with_directions(rng):
     X, y, directions = rng.normal(size=(15, 2)), rng.normal(size=15), rng.normal(size=(15, 3))
     directions[1:, 2] = 0  # only the first row fixes the last output's intercept

@@ -146,7 +146,7 @@ def valid_calls(index):
         (c.InducingFeatures.add_moments, features, problem, moments, RUN),
         (c.InducingPosterior, features, moments, RUN),
         (c.LeaveOut, problem, starts, 3, RUN),
-        (c.LeaveOut.residuals, c.LeaveOut(problem, starts, 3, RUN), scales, RUN),
+        (c.LeaveOut.residuals, c.LeaveOut(problem, starts, 3, RUN), scales, y, RUN),
         (c.held_out_predictions, problem, starts, y, x, rows // 3, RUN),
         (c.leading_eigenpairs, k, x, 2, True, RUN),
         (c.perceptron, k, x, labels, 2, 1.0, 3, RUN),
@@ -228,7 +228,8 @@ def use(made, rng):
             attempt(c.exact_posterior, made, RUN)
             use(attempt(c.LeaveOut, made, np.arange(N + 1), pick(rng, [1, 50]), RUN), rng)
         case c.LeaveOut():
-            attempt(made.residuals, np.ones(2), RUN)
+            for columns in (1, T):
+                attempt(made.residuals, np.ones(2), np.ones((N, columns)), RUN)
         case c.Posterior():
             for k, x in MODELS:
                 attempt(made.covariance, k, x, x, RUN, 1, False, True)

@@ -139,15 +139,15 @@ class KernelRidgeCV(ExpansionRegressor):
         )
         call = running(self.n_jobs, self.max_memory, self.verbose)
         with call as run:
-            settings = Settings(self.fit_intercept, self.centers, options, backend, run)
+            settings = Settings(self.fit_intercept, self.centers, grid, options, backend, run)
             candidates = [Candidate(k, X, y, sample_weight, directions, settings) for k in kernels]
             self._check_alpha_per_output(candidates)
             targets = candidates[0].targets
             splits = Splits.read(self.cv, X, y, groups, len(targets.values))
-            search = Search(candidates, splits, grid, self.alpha_per_output, call)
+            search = Search(candidates, splits, self.alpha_per_output, call)
             trials = search.run()
             best = winner(trials)
-            alpha = grid.alphas(best.best, best.unit).diagonal().copy()
+            alpha = grid.chosen(best.best, best.unit)
             call.begin_part("refitting", 0, 1)
             model = best.candidate.fit_all(best.system, alpha)
             predictions = best.validator.predictions(best.values, alpha, model)
@@ -156,7 +156,7 @@ class KernelRidgeCV(ExpansionRegressor):
         for warning in solution_warnings(model.solution, options, targets):
             warnings.warn(warning, stacklevel=2)
         alphas: Array = grid.alphas(best.positions, best.unit)
-        alike = bool(np.ptp(best.unit) <= 1e-12 * best.unit[0])
+        alike = len(alpha) == 1 or bool(np.ptp(best.unit) <= 1e-12 * best.unit[0])
         separate = len(alpha) > 1 and (self.alpha_per_output or not alike)
         one_axis = targets.directions is not None or not targets.output_shape
         self._store_fit(

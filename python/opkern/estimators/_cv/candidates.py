@@ -1,6 +1,7 @@
 """A candidate kernel on the training data, at any factor of its automatic length scales."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -9,7 +10,8 @@ from opkern import _core
 from opkern._validation import Array, Indices, Rows, is_auto
 from opkern.estimators._backend import Backend
 from opkern.estimators._centres import CentredFit
-from opkern.estimators._noise import noise_of
+from opkern.estimators._cv.grid import Grid
+from opkern.estimators._noise import automatic_alpha, noise_of
 from opkern.estimators._observations import Observations, Targets, informative_rows
 from opkern.estimators._solver import SolverOptions
 from opkern.estimators._stream import LocalStream, Stream
@@ -26,6 +28,7 @@ class Settings(NamedTuple):
 
     fit_intercept: bool
     centers: Any
+    grid: Grid
     options: SolverOptions
     backend: Backend
     run: _core.Run
@@ -51,6 +54,8 @@ class Candidate:
         Of every row.
     survey
         The kernel, adapted once to all the data, on the observations or, with centres, on a sample.
+    unit
+        The survey's alpha, for each column of y, of which the grid's are multiples.
     scalable
         Whether it has an "auto" length scale.
     """
@@ -60,28 +65,33 @@ class Candidate:
     ) -> None:
         self.settings = settings
         self._given = kernel = kernel._with_positions(X)
-        self._stream = LocalStream(kernel, X, y, weights, directions)
-        self.targets = self._stream.all_targets
+        self._data = X, y, weights, directions
         if settings.centers is None:
-            observations = Observations.read(kernel, X, y, weights, directions)
+            observations = Observations.read(kernel, *self._data)
             self.survey = System.adapted(kernel, observations, settings.fit_intercept)
+            is_whole = observations.kept is None
         else:
-            self.survey = self._centred(kernel, self._stream).survey
+            self.survey, is_whole = self._centred(kernel, self._stream).survey, False
+        self.targets = self.survey.targets if is_whole else self._stream.all_targets
+        self.unit = self._unit_of(self.survey)
         self.scalable = any(_automatic_scales(kernel, self.survey.bound.kernel))
 
-    def scaled(self, factor: float) -> System:
-        """``survey``, with each automatic length scale multiplied."""
+    def scaled(self, factor: float) -> tuple[System, Array]:
+        """``survey`` and ``unit``, with each automatic length scale multiplied."""
         if factor == 1:
-            return self.survey
+            return self.survey, self.unit
         kernel = _scaled(self._given, self.survey.bound.kernel, factor)
-        return System(kernel, self.survey.observations, self.settings.fit_intercept)
+        system = System(kernel, self.survey.observations, self.settings.fit_intercept)
+        return system, self._unit_of(system)
 
     def rows(self, indices: Indices) -> Rows:
         return self._stream.rows(indices)
 
     def fit_all(self, system: System, alpha: float | Array) -> Model:
         """The fit that ``KernelRidge`` makes, for a result of ``scaled``."""
-        return self._fit(system, self._stream, alpha)
+        if self.settings.centers is not None:
+            return self._fit_centres(system.bound.kernel, self._stream, alpha)
+        return self._solve(system, alpha)
 
     def fit(self, kernel: Kernel, rows: Indices, targets: Targets, alpha: Array) -> Model:
         """The fit to other targets, on some rows."""
@@ -89,7 +99,7 @@ class Candidate:
         if self.settings.centers is not None:
             return self._fit_centres(kernel, stream, alpha)
         system = System(kernel, stream.take(slice(None)), self.settings.fit_intercept)
-        return self._fit(system, stream, alpha)
+        return self._solve(system, alpha)
 
     def predict(self, model: Model, rows: Indices) -> Array:
         """Shaped as those rows' values, so along their directions if they have any."""
@@ -104,18 +114,24 @@ class Candidate:
         readings: Array = (vectors * self.targets.directions[rows]).sum(axis=1, keepdims=True)
         return readings
 
-    def _fit(self, system: System, stream: LocalStream, alpha: float | Array) -> Model:
-        _, centers, options, backend, run = self.settings
-        if centers is not None:
-            return self._fit_centres(system.bound.kernel, stream, alpha)
+    @cached_property
+    def _stream(self) -> LocalStream:
+        return LocalStream(self._given, *self._data)
+
+    def _unit_of(self, system: System) -> Array:
+        automatic = automatic_alpha(system, system.diagonal(self.settings.run))
+        return self.settings.grid.unit(automatic * self.targets.mean_weight)
+
+    def _solve(self, system: System, alpha: float | Array) -> Model:
+        *_, options, backend, run = self.settings
         return Model(system, backend.solve(system, noise_of(alpha, system.targets), options, run))
 
     def _centred(self, kernel: Kernel, stream: Stream) -> CentredFit:
-        fit_intercept, centers, options, _, run = self.settings
+        fit_intercept, centers, _, options, _, run = self.settings
         return CentredFit(kernel, stream, centers, fit_intercept, options.seed, run)
 
     def _fit_centres(self, kernel: Kernel, stream: LocalStream, alpha: float | Array) -> Model:
-        _, _, options, backend, run = self.settings
+        *_, options, backend, run = self.settings
         fit = self._centred(kernel, backend.spread(kernel, stream))
         alpha = np.maximum(alpha, fit.least_alpha(fit.survey.diagonal(run)))
         return Model(fit.centres, fit.solve(alpha, options, run))

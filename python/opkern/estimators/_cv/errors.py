@@ -36,22 +36,33 @@ def error_coefficients(targets: Targets, counts: NDArray[Any]) -> Array:
 
     They are NaN for an output of which nothing is tested.
     """
-    weights = np.ones(counts.shape) if targets.weights is None else targets.weights
-    totals = (weights * counts).sum(axis=0)
-    scale = np.where(totals > 0, totals, np.nan) * _variance(targets.values, weights)
-    coefficients: Array = weights * (counts > 0) / scale
+    weights = counts > 0 if targets.weights is None else targets.weights * (counts > 0)
+    totals = np.einsum("ip,ip->p", weights, counts, dtype=np.float64)
+    totals[totals == 0] = np.nan
+    coefficients: Array = weights / (totals * _variance(targets))
     return coefficients
 
 
 def mean_error(errors: Array) -> Array:
     """The mean over the outputs that were tested, on the last axis."""
+    mean: Array = np.add.reduce(errors, axis=-1) / errors.shape[-1]
+    if not np.count_nonzero(np.isnan(mean)):
+        return mean
     tested = ~np.isnan(errors)
     count = tested.sum(axis=-1)
-    mean: Array = np.where(tested, errors, 0.0).sum(axis=-1) / np.where(count > 0, count, np.nan)
+    mean = np.where(tested, errors, 0.0).sum(axis=-1) / np.where(count > 0, count, np.nan)
     return mean
 
 
-def _variance(values: Array, weights: Array) -> Array:
+def _variance(targets: Targets) -> Array:
     """Of each column. A constant one is measured against its own size instead."""
-    mean, variance = mean_and_variance(values, weights)
+    values, weights = targets.values, targets.weights
+    if weights is None:
+        mean, deviations = values[0], values - values[0]  # the mean matters only for a constant
+        deviations -= np.add.reduce(deviations) / len(values)
+        variance: Array = np.einsum("ip,ip->p", deviations, deviations) / len(values)
+    else:
+        mean, variance = mean_and_variance(values, weights)
+    if np.count_nonzero(variance) == len(variance):
+        return variance
     return np.where(variance > 0, variance, np.where(mean**2 > 0, mean**2, 1.0))

@@ -1,7 +1,7 @@
 """The alphas to try. Each has a position, a whole number, that is the same for every kernel."""
 
 import math
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class GivenGrid:
 
     def unit(self, automatic: Array) -> Array:
         """The alpha of which the others are multiples, from a kernel's automatic one."""
-        return np.full(automatic.shape, np.exp(np.log(automatic).mean()))
+        return np.full(len(automatic), math.exp(np.add.reduce(np.log(automatic)) / len(automatic)))
 
     def multiples(self, positions: Indices, unit: Array) -> Array:
         multiples: Array = self._values[positions] / unit[0]
@@ -41,7 +41,11 @@ class GivenGrid:
 
     def alphas(self, positions: Indices, unit: Array) -> Array:
         """(positions, outputs)."""
-        return np.outer(self._values[positions], np.ones(len(unit)))
+        return self._values[positions, None].repeat(len(unit), axis=1)
+
+    def chosen(self, best: Indices, unit: Array) -> Array:
+        """Each output's alpha at its own position."""
+        return self._values[best]
 
     def widened(self, positions: Indices, best: Indices, narrow: bool) -> Indices:
         return positions
@@ -62,7 +66,10 @@ class AutomaticGrid:
         return 10.0 ** (positions / _PER_DECADE)
 
     def alphas(self, positions: Indices, unit: Array) -> Array:
-        return np.outer(self.multiples(positions, unit), unit)
+        return self.multiples(positions, unit)[:, None] * unit
+
+    def chosen(self, best: Indices, unit: Array) -> Array:
+        return self.multiples(best, unit) * unit
 
     def start(self, best: Indices | None, narrow: bool) -> Indices:
         """The positions to try first, given those that were ``best`` for a similar kernel.
@@ -83,6 +90,9 @@ def _between(low: int, high: int) -> Indices:
     return np.arange(max(low, _LIMITS[0]), min(high, _LIMITS[1]) + 1)
 
 
-def read_grid(alphas: Any) -> GivenGrid | AutomaticGrid:
+Grid: TypeAlias = GivenGrid | AutomaticGrid
+
+
+def read_grid(alphas: Any) -> Grid:
     """Validate the user's parameter."""
     return AutomaticGrid() if is_auto(alphas) else GivenGrid(alphas)

@@ -20,7 +20,7 @@ def opened_by_split(
 
 def opened_by_groups(targets: Targets, basis: Array, labels: Indices) -> NDArray[np.bool_]:
     """A mask shaped as all values, when each group of rows is left out in turn."""
-    if _any_row_suffices(targets, basis) and labels.any():
+    if _any_row_suffices(targets, basis) and np.count_nonzero(labels):
         return np.zeros(targets.values.shape, bool)
     return _InterceptRows(targets, basis).in_groups(labels)
 

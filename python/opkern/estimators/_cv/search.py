@@ -12,11 +12,8 @@ from opkern.estimators._cv.candidates import Candidate
 from opkern.estimators._cv.closed_form import ClosedForm
 from opkern.estimators._cv.errors import HeldOut, mean_error
 from opkern.estimators._cv.factors import explore_factors
-from opkern.estimators._cv.grid import AutomaticGrid, GivenGrid
 from opkern.estimators._cv.refits import Refits
 from opkern.estimators._cv.splits import Splits
-from opkern.estimators._noise import automatic_alpha
-from opkern.estimators._system import System
 
 Validator: TypeAlias = ClosedForm | Refits
 
@@ -26,6 +23,7 @@ _FEW_SPLITS = 20  # that may each be fitted
 _MANY_ROWS = 10_000  # of which one fold is enough to tell length scales apart
 _WORTH_A_FIT = 1e-3  # the share of the error that must have fallen, to widen the grid at scale
 _LARGE_GROUP = 100  # rows, whose block costs more than a fit in feature space
+_RANKS = 1e11  # in a factor of e
 
 
 class _Refit(enum.Enum):
@@ -37,7 +35,7 @@ class _Refit(enum.Enum):
 
 def _rank(errors: Array) -> Array:
     """Errors in an order in which those that differ by rounding are equal, and NaN comes last."""
-    rank: Array = np.log(np.where(np.isnan(errors), np.inf, errors) + 1e-26).round(11)
+    rank: Array = np.rint(np.log(np.fmin(errors, np.inf) + 1e-26) * _RANKS) / _RANKS
     return rank
 
 
@@ -65,8 +63,7 @@ class Trial:
         self, search: "Search", candidate: Candidate, validator: Validator, factor: float
     ) -> None:
         self.candidate, self.validator, self.factor = candidate, validator, factor
-        self.system = candidate.scaled(factor)
-        self.unit = search.unit(candidate, self.system)
+        self.system, self.unit = candidate.scaled(factor)
         self._search = search
         self._positions = self.positions = self.best = np.empty(0, np.int64)
         self._errors = self.values = np.empty((0, len(self.unit)))
@@ -80,7 +77,7 @@ class Trial:
         self._search.announce(self)
         path = self.validator.path(self.system, self.unit, grid.to_the_limit)
         missing = positions if not len(self.positions) else _without(positions, self.positions)
-        while len(missing):
+        while True:
             before = self.error
             for outcome in path(grid.multiples(missing, self.unit)):
                 count = len(outcome.errors)
@@ -92,25 +89,33 @@ class Trial:
             # Where every alpha is singular, only larger ones can help.
             best = positions[-1:] if self.error == np.inf else self.best
             positions = grid.widened(positions, best, self._search.at_scale)
+            if len(positions) == len(self.positions):
+                return
             missing = _without(positions, self.positions)
 
     def errors(self) -> Array:
         """The mean over the outputs, at each position."""
-        return mean_error(self._errors[np.argsort(self._positions)])
+        return mean_error(self._errors[self._positions.argsort()])
 
     def _record(self, positions: Indices, outcome: HeldOut) -> None:
-        known, columns = len(self._positions), np.arange(len(self.unit))
+        known, search = len(self._positions), self._search
         self._positions = np.concatenate([self._positions, positions])
         self._errors = np.concatenate([self._errors, outcome.errors])
-        scores = self._errors if self._search.per_output else mean_error(self._errors)[:, None]
+        scores = self._errors if search.per_output else mean_error(self._errors)[:, None]
         # Of equal errors, the alpha nearest to the automatic one wins.
-        multiples = self._search.grid.multiples(self._positions, self.unit)
-        order = np.argsort(np.abs(np.log(multiples + 1e-300)), kind="stable")
-        winners = np.broadcast_to(order[_rank(scores[order]).argmin(axis=0)], columns.shape)
-        newest = outcome.values[np.maximum(winners - known, 0), :, columns].T
-        self.values = np.where(winners >= known, newest, self.values) if known else newest
-        self.best = self._positions[winners]
-        self.error = float(mean_error(self._errors[winners, columns]))
+        multiples = search.grid.multiples(self._positions, self.unit)
+        order = np.abs(np.log(multiples + 1e-300)).argsort(kind="stable")
+        winners = order[_rank(scores[order]).argmin(axis=0)]
+        if search.per_output:
+            columns = np.arange(len(winners))
+            newest = outcome.values[np.maximum(winners - known, 0), :, columns].T
+            self.values = np.where(winners >= known, newest, self.values) if known else newest
+            self.best = self._positions[winners]
+            self.error = float(mean_error(self._errors[winners, columns]))
+        elif (index := winners[0]) >= known:
+            self.values = outcome.values[index - known].copy(order="K")
+            self.best = self._positions[winners].repeat(len(self.unit))
+            self.error = float(scores[index, 0])
 
 
 class Search:
@@ -126,11 +131,10 @@ class Search:
         self,
         candidates: Sequence[Candidate],
         splits: Splits,
-        grid: GivenGrid | AutomaticGrid,
         per_output: bool,
         call: running,
     ) -> None:
-        self.grid, self.per_output, self.splits = grid, per_output, splits
+        self.grid, self.per_output, self.splits = candidates[0].settings.grid, per_output, splits
         self._candidates, self._call = candidates, call
         self._stage = ""
         self._exact = [self._closed_form(candidate) for candidate in candidates]
@@ -154,11 +158,6 @@ class Search:
                 trial.cover(shared)
         return trials
 
-    def unit(self, candidate: Candidate, system: System) -> Array:
-        """The alpha, for each column of y, of which the grid's are multiples."""
-        automatic = automatic_alpha(system, system.diagonal(candidate.settings.run))
-        return self.grid.unit(automatic * candidate.targets.mean_weight)
-
     def announce(self, trial: Trial) -> None:
         """Name the progress bar."""
         self._stage = "validating"
@@ -179,13 +178,12 @@ class Search:
         if labels is None:
             return _Refit.BY_CHOICE
         exact = ClosedForm(candidate, labels, len(self.grid.start(None, narrow=False)))
-        plan = exact.prepare(candidate.survey, self.unit(candidate, candidate.survey))
         if self.splits.method == "folds" and count > _FEW_SPLITS:
             return exact  # the user's own splits are too many to fit, whatever this costs
-        if plan.low_rank and count <= _FEW_SPLITS and len(labels) > _LARGE_GROUP * count:
+        if exact.low_rank and count <= _FEW_SPLITS and len(labels) > _LARGE_GROUP * count:
             return _Refit.BY_CHOICE
-        fits = plan.bytes <= candidate.settings.run.max_memory
-        return exact if fits and plan.cost <= _MOST_OPERATIONS else _Refit.AT_SCALE
+        fits = exact.bytes <= candidate.settings.run.max_memory
+        return exact if fits and exact.cost <= _MOST_OPERATIONS else _Refit.AT_SCALE
 
     def _best_scale(self, candidate: Candidate, validator: Validator) -> Trial:
         best: Trial | None = None
@@ -214,4 +212,6 @@ class Search:
 
 def winner(trials: Sequence[Trial]) -> Trial:
     """The first of those with the least error."""
+    if len(trials) == 1:
+        return trials[0]
     return trials[int(_rank(np.array([trial.error for trial in trials])).argmin())]
