@@ -89,21 +89,21 @@ class System:
         noise: Array,
         options: SolverOptions,
         run: _core.Run,
-        multiply: Callable[[Array], Array] | None = None,
+        multiplier: Callable[[BoundKernel], Callable[[Array], Array]] | None = None,
         remote_threads: int = 1,
     ) -> _core.Solution:
-        """The exact fit. ``multiply``, if given, computes the products with ``core`` elsewhere."""
+        """The exact fit. ``multiplier``, if given, makes what multiplies by a kernel elsewhere."""
         # Without noise, repeats make the matrix singular, and finding its null space costs n³.
-        is_noiseless = multiply is None and noise.min() < _NOISELESS
-        if is_noiseless and (merged := Merged.of(self.observations, noise)):
+        if noise.min() < _NOISELESS and (merged := Merged.of(self.observations, noise)):
             system = System(self.bound.kernel, merged.observations, bool(self.intercept_basis.size))
-            solution = system.solve(merged.noise, options, run)
+            solution = system.solve(merged.noise, options, run, multiplier, remote_threads)
             solution.coefficients = merged.spread(solution.coefficients)
             solution.singular |= bool(
                 np.count_nonzero(merged.shares) > np.isfinite(merged.noise).sum()
             )
             return solution
         search = self.neighbour_search(run)
+        multiply = None if multiplier is None else multiplier(self.bound)
         return _core.solve(self.problem(noise), run, *options, search, multiply, remote_threads)
 
     def neighbour_search(self, run: _core.Run) -> Callable[[Indices, int], Indices]:

@@ -1,6 +1,7 @@
 """The backend whose products run on a Dask cluster. The solver itself stays on the client."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 import dask.array as da
@@ -44,7 +45,7 @@ class DaskBackend(Backend):
     def solve(
         self, system: System, noise: Array, options: SolverOptions, run: _core.Run
     ) -> _core.Solution:
-        products = Products(self.cluster, system.bound)
+        products = partial(Products, self.cluster)
         return system.solve(noise, options, run, products, sum(self.cluster.threads))
 
     def stream(self, kernel: Kernel, X: Any, y: Any, sample_weight: Any, directions: Any) -> Stream:
