@@ -72,6 +72,17 @@ def test_working_sets_solve_the_whole_problem(Z, rng, epsilon, max_memory):
     assert_close(ours.predict(Z), theirs.predict(Z), 1e-4)
 
 
+@pytest.mark.parametrize(("n", "max_memory"), [(150, None), (150, "300kB"), (2050, None)])
+def test_outputs_solved_side_by_side_are_as_if_alone(Z, rng, n, max_memory):
+    X = rng.normal(size=(n, 3))
+    Y, weights = np.sin(X) + 0.3 * rng.normal(size=X.shape), rng.uniform(0.5, 1, X.shape)
+    Y[::4, 2] = np.nan
+    model = SVR(Gaussian(1.0), 0.2, tol=1e-6, max_memory=max_memory).fit(X, Y, weights)
+    for p, seen in enumerate(~np.isnan(Y.T)):
+        theirs = svm.SVR(gamma=0.5, C=0.2, tol=1e-6).fit(X[seen], Y[seen, p], weights[seen, p])
+        assert_close(model.predict(Z)[:, p], theirs.predict(Z), 1e-4)
+
+
 @pytest.mark.parametrize("kernel", [None, Separable(Matern(), np.eye(2))])
 def test_one_sample_is_predicted_without_support_vectors(Z, kernel):
     model = SVR(kernel).fit(Z[:1], [[4, -1]])

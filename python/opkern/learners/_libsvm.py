@@ -5,18 +5,19 @@ is solved on a working set of rows, which grows until no row outside it is withi
 optimality conditions then hold on every row, and the solution is that of the whole problem.
 """
 
+import copy
 import itertools
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn import config_context
 
 from opkern import _core
-from opkern._runtime import memory_limit
 from opkern._validation import Array, Indices
 from opkern.learners._binding import checked_diagonal
 
@@ -26,6 +27,7 @@ _GROWTH = 4
 _DENSE_SHARE = 0.4  # and so it is if this share of the rows are within the margin
 _MOST_PRUNINGS = 20
 _QUICK_ROWS = 500  # a solve on fewer is not worth a thread
+_THREADED_ROWS = 100  # on fewer, scikit-learn's checks, which hold the GIL, are most of a solve
 _CACHE_BYTES = 2**28  # for libsvm's own copies of rows
 _SINGLE_LIMIT = 1e38  # those copies are in float32
 
@@ -64,15 +66,12 @@ class MarginProblem(NamedTuple):
         solver: Any,
         excess: Excess,
         required: Indices,
-        max_memory: float | str | None,
         run: _core.Run,
     ) -> Machine:
         """Fit ``solver``, an estimator of scikit-learn's. Every working set has ``required``."""
         checked_diagonal(self.core, self.points, run, _SINGLE_LIMIT)
-        n, budget = self.points.size, memory_limit(max_memory)
-        cache = min(budget // 8, _CACHE_BYTES)
-        solver.cache_size = cache / 2**20
-        most = math.isqrt((budget - cache) // 8)
+        n, budget = self.points.size, run.max_memory
+        most = _most_rows(solver, budget)
         if n <= min(_WHOLE_ROWS, most):
             return self._solve_on(solver, None, run)
         # Rows come into view in a random order. The solution for a sample's rows is close to that
@@ -112,33 +111,78 @@ class MarginProblem(NamedTuple):
         if rows is not None:
             points, targets = points.take(rows), targets[rows]
             weights = None if weights is None else weights[rows]
-        gram = _core.gram(self.core, points, None, run)
-
-        def fit() -> None:
-            with config_context(assume_finite=True, skip_parameter_validation=True):
-                solver.fit(gram, targets, weights)
-
-        if points.size < _QUICK_ROWS:
-            fit()
-        else:
-            _interruptibly(fit)
-        support = solver.support_.astype(np.int64)
-        return Machine(
-            support if rows is None else rows[support], solver.dual_coef_, solver.intercept_
-        )
+        fit = partial(_fit, solver, _core.gram(self.core, points, None, run), targets, weights)
+        machine = fit() if points.size < _QUICK_ROWS else _interruptibly([fit], 1)[0]
+        return machine if rows is None else machine._replace(support=rows[machine.support])
 
 
-def _interruptibly(call: Callable[[], None]) -> None:
-    """libsvm never looks for Ctrl-C, so it runs on a thread that can be left behind."""
-    outcome: Future[None] = Future()
+def solve_together(
+    solver: Any,
+    core: _core.Kernel,
+    points: _core.Points,
+    targets: Array,
+    weights: Array | None,
+    share: float,
+    run: _core.Run,
+) -> list[Machine] | None:
+    """A machine for each column of ``targets``, which has NaN in gaps, on one Gram matrix.
+
+    The threads take a column each. The result is None if memory is short, or if working sets are
+    quicker, given that this ``share`` of the rows may be support vectors.
+    """
+    n, count = targets.shape
+    threads = min(run.threads, count) if n >= _THREADED_ROWS else 1
+    matrices = 1 + threads * bool(np.isnan(targets).any())  # a column with gaps copies its part
+    most = _most_rows(solver, run.max_memory, threads) / math.sqrt(matrices)
+    if n > most or (n > _WHOLE_ROWS and share <= _DENSE_SHARE):
+        return None
+    checked_diagonal(core, points, run, _SINGLE_LIMIT)
+    gram = _core.gram(core, points, None, run)
+
+    def fit(column: int) -> Machine:
+        rows = np.flatnonzero(~np.isnan(targets[:, column]))
+        part = gram if len(rows) == n else gram[np.ix_(rows, rows)]
+        own = None if weights is None else weights[rows, column]
+        machine = _fit(copy.copy(solver), part, targets[rows, column], own)
+        return machine._replace(support=rows[machine.support])
+
+    calls = [partial(fit, column) for column in range(count)]
+    return [call() for call in calls] if n < _THREADED_ROWS else _interruptibly(calls, threads)
+
+
+def _most_rows(solver: Any, budget: float, solvers: int = 1) -> int:
+    """Give that many solvers their caches, and count the rows whose matrix fits beside those."""
+    cache = min(budget / 8 / solvers, _CACHE_BYTES)
+    solver.cache_size = cache / 2**20
+    return math.isqrt(int(budget - solvers * cache) // 8)
+
+
+def _fit(solver: Any, gram: Array, targets: Array | Indices, weights: Array | None) -> Machine:
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        solver.fit(gram, targets, weights)
+    return Machine(solver.support_.astype(np.int64), solver.dual_coef_, solver.intercept_)
+
+
+def _interruptibly(calls: Sequence[Callable[[], Machine]], threads: int) -> list[Machine]:
+    """libsvm never looks for Ctrl-C, so it runs on threads that can be left behind.
+
+    An executor's threads would keep the process from ending.
+    """
+    outcomes: list[Future[Machine]] = [Future() for _ in calls]
+    waiting = iter([*zip(calls, outcomes, strict=True)])
 
     def work() -> None:
-        try:
-            call()
-        except Exception as error:
-            outcome.set_exception(error)
-        else:
-            outcome.set_result(None)
+        for call, outcome in waiting:
+            if outcome.set_running_or_notify_cancel():
+                try:
+                    outcome.set_result(call())
+                except Exception as error:
+                    outcome.set_exception(error)
 
-    threading.Thread(target=work, daemon=True).start()
-    outcome.result()
+    try:
+        for _ in range(threads):
+            threading.Thread(target=work, daemon=True).start()
+        return [outcome.result() for outcome in outcomes]
+    finally:
+        for outcome in outcomes:
+            outcome.cancel()

@@ -134,7 +134,6 @@ class SVC(ExpansionClassifier):
                 svm.SVC(C=C, kernel="precomputed", tol=tol, random_state=0),
                 lambda machine: 1 - _margins(problem, codes, machine, run),
                 np.unique(codes, return_index=True)[1],
-                self.max_memory,
                 run,
             )
             if not machine.support.size:

@@ -17,7 +17,7 @@ from opkern.estimators._system import System
 from opkern.kernels._bound import BoundKernel
 from opkern.kernels.base import Kernel
 from opkern.learners._binding import warn_if_idle
-from opkern.learners._libsvm import Machine, MarginProblem
+from opkern.learners._libsvm import Machine, MarginProblem, solve_together
 
 
 class SVR(ExpansionRegressor):
@@ -119,9 +119,7 @@ class SVR(ExpansionRegressor):
         with running(self.n_jobs, self.max_memory, self.verbose) as run:
             bound = System(observations.adapt(kernel), observations, False).bound
             warn_if_idle(bound, stacklevel=3)
-            coefficients, intercept = self._solve(
-                solver, bound, targets.values, targets.weights, run
-            )
+            coefficients, intercept = _solve(solver, bound, targets.values, targets.weights, run)
             support = np.flatnonzero(coefficients.any(axis=1))
             # The core needs a point even where the function is constant.
             stored = support if support.size else np.zeros(1, np.int64)
@@ -155,36 +153,38 @@ class SVR(ExpansionRegressor):
         )
         return self
 
-    def _solve(
-        self, solver: svm.SVR, bound: BoundKernel, Y: Array, weights: Array | None, run: _core.Run
-    ) -> tuple[Array, Array]:
-        """Coefficients shaped as Y, and intercepts that are NaN for an output never observed."""
-        seen, T = ~np.isnan(Y), Y.shape[1]
-        medians = np.array([_median(Y[seen[:, p], p]) for p in range(T)])
-        coefficients, intercept = np.zeros(Y.shape), medians.copy()
-        for outputs in np.arange(T).reshape(-1, bound.n_outputs):
-            rows, own = np.nonzero(seen[:, outputs])
-            columns = outputs[own]
-            core, points = bound.core, bound.points.take(rows)
-            if bound.n_outputs > 1:
-                core = _core.scalar_reduction(core)
-                points = _core.Points.nested(len(rows), [points, _core.Points(np.eye(T)[own])])
-            problem = MarginProblem(
-                core,
-                points,
-                Y[rows, columns] - medians[columns],
-                None if weights is None else weights[rows, columns],
-            )
-            support, dual_coef, constant = problem.solve(
-                solver,
-                partial(_beyond_tube, problem, solver.epsilon, run),
-                np.zeros(1, np.int64),
-                self.max_memory,
-                run,
-            )
-            coefficients[rows[support], columns[support]] = dual_coef[0]
-            intercept[outputs] += constant
-        return coefficients, intercept
+
+def _solve(
+    solver: svm.SVR, bound: BoundKernel, Y: Array, weights: Array | None, run: _core.Run
+) -> tuple[Array, Array]:
+    """Coefficients shaped as Y, and intercepts that are NaN for an output never observed."""
+    seen, T = ~np.isnan(Y), Y.shape[1]
+    intercept = np.array([_median(Y[seen[:, p], p]) for p in range(T)])
+    Y, coefficients = Y - intercept, np.zeros(Y.shape)
+    share = 0.0  # of the rows that were support vectors for the last output
+    for outputs in np.arange(T).reshape(-1, bound.n_outputs):
+        if bound.n_outputs == 1 and (first := outputs[0]) < T - 1:
+            rest = Y[:, first:], None if weights is None else weights[:, first:]
+            if machines := solve_together(solver, bound.core, bound.points, *rest, share, run):
+                for p, (support, dual_coef, constant) in enumerate(machines, first):
+                    coefficients[support, p] = dual_coef[0]
+                    intercept[p] += constant[0]
+                break
+        rows, own = np.nonzero(seen[:, outputs])
+        columns = outputs[own]
+        core, points = bound.core, bound.points.take(rows)
+        if bound.n_outputs > 1:
+            core = _core.scalar_reduction(core)
+            points = _core.Points.nested(len(rows), [points, _core.Points(np.eye(T)[own])])
+        problem = MarginProblem(
+            core, points, Y[rows, columns], None if weights is None else weights[rows, columns]
+        )
+        excess = partial(_beyond_tube, problem, solver.epsilon, run)
+        support, dual_coef, constant = problem.solve(solver, excess, np.zeros(1, np.int64), run)
+        coefficients[rows[support], columns[support]] = dual_coef[0]
+        intercept[outputs] += constant
+        share = len(support) / len(Y)
+    return coefficients, intercept
 
 
 def _beyond_tube(problem: MarginProblem, epsilon: float, run: _core.Run, machine: Machine) -> Array:
