@@ -17,10 +17,11 @@ void check_scalar(const KernelHandle& k, const PointsHandle& x) {
   k.kernel->check(*x.points);
 }
 
-py::tuple eigenpairs_of(const KernelHandle& k, const PointsHandle& x, Index count, bool centred,
-                        const Resources& resources) {
+py::tuple eigenpairs_of(const KernelHandle& k, const PointsHandle& x, std::optional<Index> count,
+                        bool centred, const Resources& resources) {
   check_scalar(k, x);
-  expect(1 <= count && count <= x.points->size, "count must be from 1 to the number of points.");
+  expect(!count || (1 <= *count && *count <= x.points->size),
+         "count must be from 1 to the number of points.");
   const Eigenpairs pairs = released(resources, [&](const Run& run) {
     return leading_eigenpairs(run, k.kernel, x.points, count, centred);
   });

@@ -103,20 +103,26 @@ Eigensystem ascending_pairs(const Run& run, const Observed& observed, Index coun
 }  // namespace
 
 Eigenpairs leading_eigenpairs(const Run& run, const KernelPtr& kernel, const PointsPtr& points,
-                              Index count, bool centred) {
+                              std::optional<Index> count, bool centred) {
   const Observed observed(kernel, points);
-  const Index n = observed.size();
+  const Index n = observed.size(), features = kernel->feature_count(*points);
+  const Index rank = features == Kernel::kNoFeatures ? n : std::clamp<Index>(features, 1, n);
+  const Index sought = std::min(count.value_or(n), rank);
   const double trace = observed.diagonal(run).cwiseAbs().sum();
   expect(std::isfinite(trace), "The kernel overflows on these rows; scale the inputs down.");
-  if (trace == 0) return {Vector::Zero(count), Matrix::Zero(n, count), Vector::Zero(n)};
-  Vector row_means;
-  const Eigensystem found = ascending_pairs(run, observed, count, centred, trace, row_means);
+  Vector row_means = Vector::Zero(centred ? n : 0);
+  Eigensystem found;
+  Index nonzero = 0;
+  if (trace > 0) {
+    found = ascending_pairs(run, observed, sought, centred, trace, row_means);
+    // Rounding follows the size of K before it was centred.
+    const double null = null_share(n) * (found.values.maxCoeff() + std::abs(row_means.sum()));
+    nonzero = std::min((found.values.array() > null).count(), sought);
+  }
 
-  // Rounding follows the size of K before it was centred.
-  const Index last = found.values.size() - 1;
-  const double null = null_share(n) * (found.values[last] + std::abs(row_means.sum()));
-  Eigenpairs pairs{Vector::Zero(count), Matrix::Zero(n, count), row_means};
-  for (Index k = 0; k < count && found.values[last - k] > null; ++k) {
+  const Index last = found.values.size() - 1, size = count.value_or(std::max<Index>(nonzero, 1));
+  Eigenpairs pairs{Vector::Zero(size), Matrix::Zero(n, size), row_means};
+  for (Index k = 0; k < nonzero; ++k) {
     auto vector = pairs.vectors.col(k);
     pairs.values[k] = found.values[last - k];
     vector = found.vectors.col(last - k);

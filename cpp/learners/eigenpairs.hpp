@@ -1,6 +1,8 @@
 // The leading eigenpairs of a scalar kernel's Gram matrix.
 #pragma once
 
+#include <optional>
+
 #include "kernels/kernel.hpp"
 
 namespace opkern {
@@ -12,8 +14,8 @@ struct Eigenpairs {
 };
 
 // The `count` largest pairs of K, or of P·K·P if `centred`, where P takes off the mean. K is stored
-// only where that is allowed and quicker.
+// only where that is allowed and quicker. Without a count: those that are not 0, and at least one.
 Eigenpairs leading_eigenpairs(const Run& run, const KernelPtr& kernel, const PointsPtr& points,
-                              Index count, bool centred);
+                              std::optional<Index> count, bool centred);
 
 }  // namespace opkern

@@ -301,6 +301,15 @@ class Posterior:
         ``kernel`` is the problem's, or a term of it, and reads the problem's rows as ``training``.
         """
 
+    def sources(
+        self, kernel: Kernel, training: Points, points: Points, run: Run
+    ) -> tuple[_Array, _Array, _Array] | None:
+        """A separable process at m points as ``Σ_j mixing[:, j]·f_j + shared @ z``, or None.
+
+        The f_j are independent, and z is standard normal. The result is ``mixing`` (T, J), the
+        covariances of the f_j (J, m²), and ``shared`` (mT, q).
+        """
+
 class ExactPosterior(Posterior):
     @property
     def log_likelihood(self) -> float: ...
@@ -327,8 +336,8 @@ class InducingPosterior(Posterior):
     def partial_log_likelihood(self) -> float:
         """It lacks ``−½ Σ log(2π·noise)``."""
 
-def exact_cost(problem: Problem, run: Run) -> tuple[float, float]:
-    """The operations and the bytes that ``exact_posterior`` takes."""
+def exact_cost(problem: Problem, run: Run) -> tuple[float, float, float]:
+    """The operations and bytes that ``exact_posterior`` takes, and the operations of a query."""
 
 def exact_posterior(
     problem: Problem, run: Run, earlier: ExactPosterior | None = None
@@ -373,11 +382,12 @@ def held_out_predictions(
     """(queries, T), each from the fit without its group. A scalar kernel has one column of y."""
 
 def leading_eigenpairs(
-    kernel: Kernel, x: Points, count: int, centred: bool, run: Run
+    kernel: Kernel, x: Points, count: int | None, centred: bool, run: Run
 ) -> tuple[_Array, _Array, _Array]:
     """Descending values, vectors (n, count), and the Gram matrix's row means if it is ``centred``.
 
-    A value that is only rounding error is 0, as is its vector. From here on, kernels are scalar.
+    A value that is only rounding error is 0, as is its vector; a count of None leaves those out,
+    but for one if all are. From here on, kernels are scalar.
     """
 
 def perceptron(

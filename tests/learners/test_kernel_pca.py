@@ -121,3 +121,12 @@ def test_random_kernels_on_grids_repeats_and_clusters(seed):
     values, vectors = model.eigenvalues_, model.eigenvectors_
     assert_close(values, np.linalg.eigvalsh(centred)[::-1][:count], 1e-13, np.trace(K))
     assert_close(centred @ vectors, vectors * values, 1e-11, np.trace(K))
+
+
+@pytest.mark.parametrize(("count", "found"), [(None, 3), (40, 40)])
+def test_a_kernel_of_low_rank_needs_no_matrix_for_all_its_components(count, found, rng):
+    X = rng.normal(size=(20_000, 3)) @ rng.normal(size=(3, 5))
+    model = KernelPCA(Linear(), count, max_memory="100MB").fit(X)
+    expected = np.zeros(found)
+    expected[:3] = np.linalg.svd(X - X.mean(axis=0), compute_uv=False)[:3] ** 2
+    assert_close(model.eigenvalues_, expected, 1e-10)

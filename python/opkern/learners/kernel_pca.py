@@ -26,7 +26,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Expansion):
         A scalar kernel from ``opkern.kernels``; ``Matern()`` by default.
     n_components : int, optional
         The number of components, of which there is at most one for each row. Those with no
-        variance are 0. The default is all that have some, which takes time of order n³.
+        variance are 0. The default is all that have some, which takes time of order n³ unless
+        the kernel has few features.
     max_memory : int or str, optional
         Bytes, or a size such as "2GB". The default is half of what the process may still use.
     n_jobs : int, optional
@@ -90,9 +91,9 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Expansion):
         """
         kernel = kernel_for(self.kernel, X)
         rows = kernel._read(X).copy()
-        count = rows.shape[0]
+        count = None
         if self.n_components is not None:
-            count = min(as_integer(self.n_components, "n_components"), count)
+            count = min(as_integer(self.n_components, "n_components"), rows.shape[0])
         with running(self.n_jobs, self.max_memory, self.verbose) as run:
             kernel = kernel._adapt(rows, None, None)
             bound = about_mean(bind_scalar(kernel, rows, "KernelPCA"))
@@ -100,9 +101,6 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Expansion):
             values, vectors, means = _core.leading_eigenpairs(
                 bound.core, bound.points, count, True, run
             )
-            if self.n_components is None:
-                count = max(np.count_nonzero(values), 1)
-                values, vectors = values[:count], vectors[:, :count].copy()
             # Each column sums to 0, which leaves a constant as all that centring does to a query.
             coefficients = vectors / np.sqrt(np.where(values > 0, values, 1))
             intercept = -means @ coefficients
