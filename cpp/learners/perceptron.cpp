@@ -1,5 +1,7 @@
 #include "learners/perceptron.hpp"
 
+#include <numeric>
+
 #include "operators/gram.hpp"
 
 namespace opkern {
@@ -24,6 +26,7 @@ class RowCache {
 
   // Computes up to kBatch rows. In a full cache, they replace the latest.
   void load(const std::vector<Index>& batch) {
+    if (whole_matrix_pays()) return load_all();
     for (; std::ssize(held_) + std::ssize(batch) > rows_.cols; held_.pop_back()) {
       slot_[held_.back()] = kAbsent;
     }
@@ -41,6 +44,19 @@ class RowCache {
   }
 
  private:
+  // Batches compute every pair twice, and read all the points for a few rows. Where values are
+  // costly, a fit that has needed this many rows will gain from the whole matrix.
+  bool whole_matrix_pays() const {
+    constexpr Flops kCostly = 200;
+    return 8 * std::ssize(held_) > points_.size && rows_.cols >= points_.size &&
+           kernel_.block_cost(points_) > kCostly;
+  }
+
+  void load_all() {
+    gram(run_, kernel_, points_, points_, rows_.col_block({0, points_.size}).t());
+    std::iota(slot_.begin(), slot_.end(), 0);
+  }
+
   static constexpr Index kAbsent = -1;
   const Run& run_;
   const Kernel& kernel_;

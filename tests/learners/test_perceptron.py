@@ -37,6 +37,13 @@ def test_equals_the_plain_loop(X, Z, label, kernel, n_classes, max_memory):
     np.testing.assert_array_equal(model.support_, np.flatnonzero(coefficients.any(axis=1)))
 
 
+def test_wide_rows_whose_whole_matrix_is_computed_midway(rng):
+    X, y, kernel = rng.normal(size=(300, 200)), rng.integers(3, size=300), Gaussian(14.0)
+    coefficients = averaged_coefficients(reference.gram(kernel, X) + 1, y, 5)
+    model = KernelPerceptron(kernel, 5, shuffle=False).fit(X, y)
+    assert_close(model.dual_coef_, coefficients[coefficients.any(axis=1)], 1e-11)
+
+
 def test_a_linear_kernel_equals_scikit_learns_averaged_perceptron(Z, label, rng):
     X = rng.normal(size=(700, 3))
     y = label(X, 2)
