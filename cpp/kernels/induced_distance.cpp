@@ -46,7 +46,9 @@ class InducedDistance final : public Kernel {
   // k(x, x), differentiated as the two arguments ask.
   Eigen::ArrayXd own_term(Span x, Span other) const {
     Eigen::ArrayXd term = Eigen::ArrayXd::Zero(x.size());
-    if (!other.derivative) paired_blocks(*base_, x, x.plain(), term);
+    if (other.derivative) return term;
+    const View column(term.data(), x.size(), 1, 1, 1);
+    x.derivative ? paired_blocks(*base_, x, x.plain(), column) : base_->own_blocks(x, column);
     return x.derivative ? 2 * term : term;
   }
 

@@ -25,6 +25,8 @@ Flops Kernel::block_cost(const Points& points) const {
   return points.pair_cost() + entry * double(outputs_ * outputs_);
 }
 
+void Kernel::own_blocks(Span x, View out) const { paired_blocks(*this, x, x, out); }
+
 void Kernel::apply(Span x, Span z, double scale, Flow flow, Flow mirror) const {
   const Index side = tile_points(*z.points);
   // A thin product runs from the cache, a few rows at a time, unless tiles are costly to set up.

@@ -46,6 +46,9 @@ class Kernel : public std::enable_shared_from_this<Kernel> {
   // out = K(x, z), with contiguous rows.
   virtual void block(Span x, Span z, View out) const = 0;
 
+  // out(i·T + p, q) = K(x_i, x_i)[p, q], without derivatives.
+  virtual void own_blocks(Span x, View out) const;
+
   // gradient += Σ weights ∘ ∂K(x, z)/∂θ. `weights` has contiguous rows.
   virtual void backward(Span x, Span z, ConstView weights, double* gradient) const = 0;
 

@@ -27,6 +27,16 @@ class Dot final : public Kernel {
     blas::gemm<double>(1, left, z.rows(z.linear_argument()).t(), 0, out);
   }
 
+  void own_blocks(Span x, View out) const override {
+    const SparseRows* sparse = x.points->sparse.get();
+    for (Index i = x.range.begin; i < x.range.end(); ++i) {
+      const ConstView row = sparse ? ConstView(sparse->value.data() + sparse->start[i], 1,
+                                               sparse->start[i + 1] - sparse->start[i], 0, 1)
+                                   : x.points->values.rows().row_block({i, 1});
+      out(i - x.range.begin, 0) = row.row(0).square().sum();
+    }
+  }
+
   void backward(Span, Span, ConstView, double*) const override {}
 
   Index feature_count(const Points& points) const override { return points.width(); }

@@ -149,6 +149,11 @@ class Power final : public Kernel {
     raise(out, exponent_, out);
   }
 
+  void own_blocks(Span x, View out) const override {
+    base_->own_blocks(x, out);
+    raise(out, exponent_, out);
+  }
+
   void backward(Span x, Span z, ConstView weights, double* gradient) const override {
     const Scratch passed(weights.rows, weights.cols);
     base_->block(x, z, passed);

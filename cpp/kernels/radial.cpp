@@ -41,6 +41,8 @@ class Radial final : public Kernel {
     }
   }
 
+  void own_blocks(Span, View out) const override { out.fill(1); }
+
   void backward(Span x, Span z, ConstView weights, double* gradient) const override {
     const Scratch r2(x.size(), z.size()), value(x.size(), z.size()), slope(x.size(), z.size());
     distance_->block(x, z, r2);

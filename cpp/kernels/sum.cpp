@@ -47,6 +47,11 @@ class Scaled final : public Kernel {
     scale(out, factor_);
   }
 
+  void own_blocks(Span x, View out) const override {
+    base_->own_blocks(x, out);
+    scale(out, factor_);
+  }
+
   void backward(Span x, Span z, ConstView weights, double* gradient) const override {
     {
       const Scratch tile(weights.rows, weights.cols);
@@ -105,6 +110,10 @@ class Sum final : public Kernel {
 
   void block(Span x, Span z, View out) const override {
     add_up(count(), out, [&](Index k, View tile) { terms_[k]->block(x.part(k), z.part(k), tile); });
+  }
+
+  void own_blocks(Span x, View out) const override {
+    add_up(count(), out, [&](Index k, View blocks) { terms_[k]->own_blocks(x.part(k), blocks); });
   }
 
   void backward(Span x, Span z, ConstView weights, double* gradient) const override {

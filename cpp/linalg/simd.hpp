@@ -47,6 +47,25 @@ OPKERN_INLINE void store(T* to, PackOf<T> pack) {
   *reinterpret_cast<Unaligned*>(to) = pack;
 }
 
+// An aligned store that bypasses the cache. Other threads see it after finish_streams.
+OPKERN_INLINE void stream(double* to, Pack pack) {
+#if defined(__AVX512F__)
+  _mm512_stream_pd(to, pack);
+#elif defined(__AVX2__)
+  _mm256_stream_pd(to, pack);
+#elif defined(__SSE2__)
+  _mm_stream_pd(to, pack);
+#else
+  store(to, pack);
+#endif
+}
+
+OPKERN_INLINE void finish_streams() {
+#if defined(__SSE2__)
+  _mm_sfence();
+#endif
+}
+
 // Reads the first min(count, kLanes) numbers; the other lanes are 0.
 OPKERN_INLINE Pack load(const double* from, std::ptrdiff_t count) {
   if (count >= kLanes) [[likely]]

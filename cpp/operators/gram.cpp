@@ -1,26 +1,18 @@
 #include "operators/gram.hpp"
 
 #include "linalg/multiply.hpp"
+#include "linalg/stream.hpp"
 #include "linalg/symmetric.hpp"
 
 namespace opkern {
 namespace {
 
-Flops matrix_work(const Kernel& kernel, Span x, Span z) {
-  return kernel.parallel_work(double(x.size()) * double(z.size()) * kernel.block_cost(*z.points));
+bool same(Span x, Span z) {
+  return x.points == z.points && x.range.begin == z.range.begin && x.size() == z.size();
 }
 
-// The diagonal of a scalar kernel with `count` features.
-Vector feature_norms(const Run& run, const Kernel& kernel, Span x, Index count) {
-  Vector norms(x.size());
-  const Partition chunks{x.size(), ceil_div(1 << 14, count)};
-  run.parallel_for(chunks.count(), 10.0 * double(x.size() * count), [&](Index c) {
-    const Scratch features(chunks[c].size, count);
-    kernel.features(x.slice(chunks[c]), features);
-    for (Index i = 0; i < features.rows; ++i)
-      norms[chunks[c].begin + i] = features.row(i).square().sum();
-  });
-  return norms;
+Flops matrix_work(const Kernel& kernel, Span x, Span z) {
+  return kernel.parallel_work(double(x.size()) * double(z.size()) * kernel.block_cost(*z.points));
 }
 
 }  // namespace
@@ -37,14 +29,14 @@ void gram(const Run& run, const Kernel& kernel, Span x, Span z, View out) {
   const Stage stage(run, "assembling");
   const Index T = kernel.outputs(), side = kernel.tile_points(*z.points);
   const Flops work = matrix_work(kernel, x, z);
-  const bool same = x.points == z.points && x.range.begin == z.range.begin && x.size() == z.size();
+
   const Index strips = round_up(ceil_div(x.size(), side), run.lanes(work));
   const Partition rows{x.size(), round_up(ceil_div(x.size(), strips), T == 1 ? 8 : 1)};
   // Writing the mirror image costs more than computing a cheap entry again.
   constexpr Flops kCheapEntry = 25, kCheapPair = 40;
   const bool cheap = kernel.block_cost(*z.points) < kCheapEntry * double(T * T) &&
                      z.points->pair_cost() < kCheapPair;
-  if (!same || x.derivative != z.derivative || cheap) {
+  if (!same(x, z) || x.derivative != z.derivative || cheap) {
     // A few rows at a time are written while the pages just cleared for them are in the cache.
     const bool small_tiles = side * T <= 256;
     const Partition cols{z.size(), small_tiles ? 2 * side : side};
@@ -68,6 +60,7 @@ void gram(const Run& run, const Kernel& kernel, Span x, Span z, View out) {
     }
   });
 
+  const bool uncached = 8.0 * double(out.rows) * double(out.cols) > kLargestCache;
   const Index tiles = rows.count() * (rows.count() + 1) / 2;
   run.parallel_for(tiles, work, [&](Index t) {
     const auto [i, j] = triangle_entry(t);
@@ -75,8 +68,13 @@ void gram(const Run& run, const Kernel& kernel, Span x, Span z, View out) {
     const Scratch tile(r.size, c.size);
     kernel.block(x.slice(rows[i]), z.slice(rows[j]), tile);
     if (i == j) mirror_lower(tile.t());
-    copy(View(tile), out.block(r, c));
-    if (i != j) copy(tile.t(), out.block(c, r));
+    if (uncached) {
+      stream(tile, out.block(r, c));
+      if (i != j) stream(tile.t(), out.block(c, r));
+    } else {
+      copy(View(tile), out.block(r, c));
+      if (i != j) copy(tile.t(), out.block(c, r));
+    }
     stage.advance(double(t) / double(tiles));
   });
 }
@@ -85,8 +83,10 @@ void diagonal_blocks(const Run& run, const Kernel& kernel, Span x, Span z, View 
   const Partition chunks{x.size(), kernel.tile_points(*x.points)};
   const Flops work = kernel.parallel_work(8 * double(x.size()) * kernel.block_cost(*x.points));
   run.parallel_for(chunks.count(), work, [&](Index c) {
-    paired_blocks(kernel, x.slice(chunks[c]), z.slice(chunks[c]),
-                  out.row_block(entries(chunks[c], kernel.outputs())));
+    const View blocks = out.row_block(entries(chunks[c], kernel.outputs()));
+    if (same(x, z) && !x.derivative && !z.derivative)
+      return kernel.own_blocks(x.slice(chunks[c]), blocks);
+    paired_blocks(kernel, x.slice(chunks[c]), z.slice(chunks[c]), blocks);
   });
 }
 
@@ -94,21 +94,20 @@ Vector diagonal(const Run& run, const Kernel& kernel, const PointsPtr& x) {
   const Index T = kernel.outputs();
   Vector found = Vector::Zero(x->size * T);
   for (const Term& term : kernel.terms(x)) {
-    const Index own = term.kernel->outputs(), count = term.kernel->feature_count(*term.points);
-    if (T == 1 && count > 0 && !term.points->sparse && count <= 4096)
-      return feature_norms(run, kernel, *x, count);
+    const Index own = term.kernel->outputs();
     const Partition chunks{x->size, std::max<Index>((1 << 18) / (own * own), 1)};
     for (Index c = 0; c < chunks.count(); ++c) {
       const Span span(*term.points, chunks[c]);
       RowMatrix blocks(span.size() * own, own);
       diagonal_blocks(run, *term.kernel, span, span, blocks);
-      for (Index i = 0; i < span.size(); ++i) {
-        auto entry = found.segment((chunks[c].begin + i) * T, T);
-        if (term.separable()) {
-          entry += blocks(i, 0) * term.coupling.diagonal();
-        } else {
-          entry += blocks.middleRows(i * T, T).diagonal();
-        }
+      Eigen::Map<RowMatrix> sums(&found[chunks[c].begin * T], span.size(), T);
+      if (T == 1) {
+        sums += blocks;
+      } else if (term.separable()) {
+        sums += blocks.col(0) * term.coupling.diagonal().transpose();
+      } else {
+        for (Index i = 0; i < span.size(); ++i)
+          sums.row(i) += blocks.middleRows(i * T, T).diagonal();
       }
     }
   }

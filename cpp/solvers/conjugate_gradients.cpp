@@ -1,5 +1,8 @@
 #include "solvers/conjugate_gradients.hpp"
 
+#include "linalg/multiply.hpp"
+#include "linalg/random.hpp"
+
 namespace opkern {
 namespace {
 
@@ -10,15 +13,16 @@ using Row = Eigen::Array<double, 1, Eigen::Dynamic>;
 class Residuals {
  public:
   Residuals(const Run& run, const System& system, const Multiplier& multiplier)
-      : run_(run), system_(system), multiplier_(multiplier), y_(system.y), noise_(y_.cols()) {
+      : run_(run),
+        system_(system),
+        multiplier_(multiplier),
+        y_(system.y),
+        noise_(system.of_columns(y_.cols()).second) {
     mean_ = system.intercept.remove_from(run, y_);
     mean_ += system.intercept.remove_from(run, y_);
     unit_ = y_.cwiseAbs().colwise().maxCoeff().unaryExpr(
         [](double top) { return top > 1e-300 ? std::exp2(std::ilogb(top)) : 1; });
-    y_ *= unit_.inverse().matrix().asDiagonal();
-    for (std::size_t s = 0; s < system.shifts.size(); ++s) {
-      for (const Index k : system.columns_of[s]) noise_[k] = system.shifts[s].noise;
-    }
+    for (Index k = 0; k < y_.cols(); ++k) y_.col(k) *= 1 / unit_[k];
     set_norms();
   }
 
@@ -40,10 +44,32 @@ class Residuals {
     return sizes / norms_;
   }
 
+  // The same for the true residual of c, from a product with only two columns, where one matrix A
+  // serves them all. The residuals are added up with random signs, which shows the largest of them,
+  // and Uᵀ·W·(y − A·c) needs only A·W·U.
+  Row measure_together(const Matrix& c) {
+    const Intercept& intercept = system_.intercept;
+    std::mt19937_64 random(0);
+    Vector mix(c.cols());
+    for (Index k = 0; k < mix.size(); ++k)
+      mix[k] = norms_[k] > 1e-100 ? (random() & 1 ? 1 : -1) * (1 + uniform(random)) / norms_[k] : 0;
+    Matrix probes(c.rows(), 1 + intercept.size());
+    probes.col(0) = multiply(run_, c, mix);
+    probes.rightCols(intercept.size()) = intercept.weighted();
+    const Matrix image = times(probes);
+    Matrix residual = multiply(run_, y_, mix) - image.col(0);
+    intercept.remove_from(run_, residual);
+    // U's fit to y is already off it.
+    left_in_residual_ = intercept.solve_normal(
+        run_, -multiply(run_, ConstView(image).col_block({1, intercept.size()}).t(), c));
+    return Row::Constant(1, weights_.cwiseProduct(residual.col(0)).norm());
+  }
+
   // The fit for coefficients whose true residual was the last one measured.
-  Fit fit(const Matrix& c, const Row& sizes) const {
+  Fit fit(Matrix c, const Row& sizes) const {
     Fit fit;
-    fit.coefficients = c * unit_.matrix().asDiagonal();
+    fit.coefficients = std::move(c);
+    for (Index k = 0; k < unit_.size(); ++k) fit.coefficients.col(k) *= unit_[k];
     fit.intercept = mean_ + left_in_residual_ * unit_.matrix().asDiagonal();
     fit.residual = sizes.allFinite() ? sizes.maxCoeff() : kInfinity;
     return fit;
@@ -86,9 +112,15 @@ Fit solve_once(const Run& run, const System& system, const Multiplier& multiplie
   Residuals residuals(run, system, multiplier);
   Matrix c = residuals.y();
   inverse.solve(run, c);
-  Matrix residual = residuals.y() - residuals.times(c);
-  const Row sizes = residuals.measure(residual);
-  Fit fit = residuals.fit(c, sizes);
+  constexpr Index kManyColumns = 16;
+  Row sizes;
+  if (c.cols() >= kManyColumns && system.shifts.size() == 1) {
+    sizes = residuals.measure_together(c);
+  } else {
+    Matrix residual = residuals.y() - residuals.times(c);
+    sizes = residuals.measure(residual);
+  }
+  Fit fit = residuals.fit(std::move(c), sizes);
   fit.iterations = 1;
   return fit;
 }

@@ -2,6 +2,7 @@
 
 #include "linalg/eigensystem.hpp"
 #include "linalg/multiply.hpp"
+#include "linalg/shifted_bands.hpp"
 #include "linalg/symmetric.hpp"
 #include "solvers/null_space.hpp"
 
@@ -52,36 +53,29 @@ class CholeskyInverse final : public Inverse {
   std::vector<CholeskyFactor<T>> factors_;
 };
 
-struct Singular {};
-
 class BandInverse final : public Inverse {
  public:
   BandInverse(const Run& run, const Shifted& family)
-      : family_(family),
-        whiten_(family.noise.array().rsqrt()),
-        reduction_(reduce_to_band(run, family)) {}
+      : whiten_(family.noise.array().rsqrt()), reduction_(reduce_to_band(run, family)) {
+    std::tie(gains_, noises_) = family.of_columns(family.columns());
+  }
 
-  // Throws Singular if a shift is. A banded factor costs less to repeat than to store.
+  bool definite(const Run& run) const {
+    Matrix trial = Matrix::Zero(reduction_.size(), gains_.size());
+    return solve_shifted_bands(run, reduction_.band(), gains_, noises_, trial);
+  }
+
   void solve(const Run& run, Matrix& values) const override {
     values = whiten_.asDiagonal() * values;
     reduction_.to_band(run, values);
-    const Matrix& band = reduction_.band();
-    const Index shifts = std::ssize(family_.shifts);
-    run.parallel_for(shifts, 5.0 * double(shifts * band.size() * band.rows()), [&](Index s) {
-      const Shift& shift = family_.shifts[s];
-      const std::vector<Index>& columns = family_.columns_of[s];
-      Matrix own(values.rows(), std::ssize(columns));
-      for (Index k = 0; k < own.cols(); ++k) own.col(k) = values.col(columns[k]);
-      if (!solve_shifted(band, shift.gain, shift.noise, own)) throw Singular{};
-      for (Index k = 0; k < own.cols(); ++k) values.col(columns[k]) = own.col(k);
-    });
+    solve_shifted_bands(run, reduction_.band(), gains_, noises_, values);
     reduction_.from_band(run, values);
     values = whiten_.asDiagonal() * values;
   }
 
  private:
-  const Shifted& family_;
   Vector whiten_;
+  Vector gains_, noises_;  // of each column
   BandReduction reduction_;
 };
 
@@ -211,15 +205,8 @@ BandReduction reduce_to_band(const Run& run, const Shifted& family) {
 }
 
 InversePtr band_inverse(const Run& run, const Shifted& family) {
-  try {
-    const auto inverse = std::make_shared<BandInverse>(run, family);
-    if (family.intercept.size() > 0) return constrained(run, inverse, family);
-    Matrix trial = Matrix::Zero(family.size(), family.columns());
-    inverse->solve(run, trial);
-    return inverse;
-  } catch (const Singular&) {
-    return nullptr;
-  }
+  const auto inverse = std::make_shared<BandInverse>(run, family);
+  return inverse->definite(run) ? constrained(run, inverse, family) : nullptr;
 }
 
 InversePtr pseudo_inverse(const Run& run, const Shifted& family) {

@@ -19,9 +19,13 @@ class FeatureSpace final : public Inverse {
         intercept_(family.intercept),
         count_(observed_.kernel()->feature_count(*observed_.points())),
         unit_(family.noise.minCoeff()),
-        precision_(unit_ / family.noise.array()) {
+        precision_(unit_ / family.noise.array()),
+        even_(precision_.minCoeff() == 1) {
     const Matrix G = normal_matrix(run);
-    least_norm = kEpsilon * G.trace() * family.strongest() / unit_ > 1e-5;
+    const double rounding = kEpsilon * G.trace() * family.strongest() / unit_;
+    least_norm = rounding > 1e-5;
+    // Each correction multiplies the predictions' relative error by that.
+    corrections_ = rounding < 1e-12 ? 0 : rounding < 1e-7 ? 1 : 2;
     if (least_norm) gram_root_ = inverse_root(run, G, null_share(family.size()));
     for (const Shift& shift : family.shifts) {
       Matrix shifted = shift.gain * G;
@@ -41,39 +45,56 @@ class FeatureSpace final : public Inverse {
   // U's fit comes off the values, and so need not come off the features.
   void solve(const Run& run, Matrix& values) const override {
     intercept_.remove_from(run, values);
-    Matrix weights = moments(run, precision_.asDiagonal() * values);
-    family_.for_each_shift(weights, [&](Index s, Matrix& own) {
-      if (least_norm) {
+    Matrix weights = weighted_moments(run, values);
+    if (least_norm) {
+      family_.for_each_shift(weights, [&](Index s, Matrix& own) {
         own = multiply_by_square(run, gram_root_, multiply_by_square(run, roots_[s], own));
-      } else {
-        factors_[s].solve(run, own);
-        own *= -family_.shifts[s].gain;
-      }
-    });
-    if (least_norm) values.setZero();
-    if (!observed_.complete()) values = observed_.spread(values);
-    add_features(run, *observed_.kernel(), *observed_.points(), weights, values);
-    if (!observed_.complete()) values = observed_.select(values);
-    // Rounding leaves a trace of U after the first pass, which large features would multiply.
-    for (int pass = 0; pass < 2; ++pass) intercept_.remove_from(run, values);
-    family_.for_each_shift(values, [&](Index s, Matrix& own) {
-      own =
-          precision_.asDiagonal() * own * (least_norm ? 1 : 1 / (family_.shifts[s].noise * unit_));
-    });
+      });
+      values.setZero();
+      add_centred(run, weights, values);
+      values = precision_.asDiagonal() * values;
+      return;
+    }
+    // Predictions use Φᵀ·c, where w's rounding shows over the noise, so it is refined to match w.
+    Matrix w = Matrix::Zero(count_, values.cols());  // times the noise
+    const auto [gains, noises] = family_.of_columns(values.cols());
+    for (int step = 0; step <= corrections_; ++step) {
+      if (step > 0) weights = weighted_moments(run, values) - w;
+      family_.for_each_shift(weights, [&](Index s, Matrix& own) { factors_[s].solve(run, own); });
+      w += weights * (unit_ * noises).asDiagonal();
+      add_centred(run, -weights * gains.asDiagonal(), values);
+    }
+    for (Index k = 0; k < values.cols(); ++k)
+      values.col(k).array() *= precision_.array() * (1 / (unit_ * noises[k]));
   }
 
   bool least_norm = false, singular = false;
 
  private:
   // Φᵀ·values.
-  Matrix moments(const Run& run, Matrix values) const {
+  Matrix moments(const Run& run, const Matrix& values) const {
+    const Kernel& kernel = *observed_.kernel();
+    return observed_.complete()
+               ? feature_weights(run, kernel, *observed_.points(), values)
+               : feature_weights(run, kernel, *observed_.points(), observed_.spread(values));
+  }
+
+  Matrix weighted_moments(const Run& run, const Matrix& values) const {
+    return even_ ? moments(run, values) : moments(run, precision_.asDiagonal() * values);
+  }
+
+  // values += Φ·weights, and U's fit comes off the sum.
+  void add_centred(const Run& run, const Matrix& weights, Matrix& values) const {
     if (!observed_.complete()) values = observed_.spread(values);
-    return feature_weights(run, *observed_.kernel(), *observed_.points(), values);
+    add_features(run, *observed_.kernel(), *observed_.points(), weights, values);
+    if (!observed_.complete()) values = observed_.select(values);
+    // Rounding leaves a trace of U after the first pass, which large features would multiply.
+    for (int pass = 0; pass < 2; ++pass) intercept_.remove_from(run, values);
   }
 
   // G, from panels of F's rows.
   Matrix normal_matrix(const Run& run) const {
-    const Matrix along = moments(run, precision_.asDiagonal() * intercept_.dense());
+    const Matrix along = moments(run, intercept_.weighted());
     const RowMatrix levels =
         intercept_.size() > 0
             ? intercept_.levels(run, intercept_.solve_normal(run, along.transpose()))
@@ -109,6 +130,8 @@ class FeatureSpace final : public Inverse {
   Index count_;
   double unit_;  // of the noise
   Vector precision_;
+  bool even_;
+  int corrections_;
   std::vector<Triangle<double>> factors_;
   std::vector<Matrix> roots_;
   Matrix gram_root_;

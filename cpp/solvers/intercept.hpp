@@ -32,6 +32,8 @@ class Intercept {
 
   // Sets the weights of the least-squares fits below.
   void weigh(const Run& run, const Vector& weights);
+  // W·U.
+  Matrix weighted() const { return size() > 0 ? Matrix(weights_.asDiagonal() * dense()) : dense(); }
   // (Uᵀ·W·U)⁻¹·moments.
   Matrix solve_normal(const Run& run, const Matrix& moments) const;
   // Takes U's fit off each column of `values`, and returns it.

@@ -74,14 +74,14 @@ class Planner {
     constexpr double kManyProducts = 300;
     const bool features_first = featured < factorized && featured < kManyProducts * product_cost_;
     if (features_first) {
-      if (std::optional<Fit> fit = in_feature_space()) return *fit;
+      if (std::optional<Fit> fit = in_feature_space()) return std::move(*fit);
     }
     const Flops rival = features_first ? factorized : std::min(factorized, featured);
     if (rival > kWorthPlanning) {
       if (std::optional<Fit> fit = iterate(rival)) return *fit;
     }
     if (rival < factorized) {
-      if (std::optional<Fit> fit = in_feature_space()) return *fit;
+      if (std::optional<Fit> fit = in_feature_space()) return std::move(*fit);
     }
     return direct(plan);
   }
@@ -149,9 +149,9 @@ class Planner {
     const auto factorize =
         plan.kind == DirectPlan::Kind::kBand ? band_inverse : cholesky_inverse<double>;
     if (const InversePtr inverse = whole(factorize(run_, family_))) {
-      const Fit fit = solve_once(run_, system_, product_, *inverse);
+      Fit fit = solve_once(run_, system_, product_, *inverse);
       if (fit.residual < kUnsolved || (spectral_ && spectral_->singular() && fit.residual < 2))
-        return labelled(fit, method);
+        return labelled(std::move(fit), method);
     }
     run_.require(
         Eigensystem::bytes(family_.size()) + vector_bytes_,
@@ -177,14 +177,10 @@ class Planner {
     if (space.least_norm && spectral_ && system_.intercept.size() > 0 &&
         family_.intercept.size() == 0)
       return {};
-    const InversePtr inverse = whole(space.inverse);
-    Fit fit = space.least_norm
-                  ? solve_once(run_, system_, product_, *inverse)
-                  : conjugate_gradients(run_, system_, product_, *inverse, kRefinement);
+    Fit fit = solve_once(run_, system_, product_, *whole(space.inverse));
     // The coefficients that solve the system add a null vector, which absorbs the whole residual.
     if (space.least_norm) fit.residual = 0;
-    fit.converged = true;
-    return labelled(fit, Method::kFeatures, space.singular);
+    return labelled(std::move(fit), Method::kFeatures, space.singular);
   }
 
   // Conjugate gradients; nothing if a direct solve that costs `rival` is, or turns out, better.

@@ -1,6 +1,7 @@
 #include "solvers/problem.hpp"
 
 #include "kernels/families.hpp"
+#include "linalg/finite.hpp"
 #include "operators/gram.hpp"
 #include "solvers/planner.hpp"
 #include "solvers/reduction.hpp"
@@ -47,9 +48,10 @@ void Problem::check() const {
   } else {
     expect(T == 1 || y.cols() == T, "y must have one column per output.");
   }
-  const auto observed = noise.array() < kInfinity;
-  expect((noise.array() > 0).all(), "noise must be positive.");
-  expect((!observed || y.array().isFinite()).all(), "y must be finite where it is observed.");
+  expect(noise.minCoeff<Eigen::PropagateNaN>() > 0, "noise must be positive.");
+  expect(
+      all_finite(y.data(), y.size()) || (noise.array() == kInfinity || y.array().isFinite()).all(),
+      "y must be finite where it is observed.");
 }
 
 Solution solve(const Run& run, const Problem& problem, const Options& options) {

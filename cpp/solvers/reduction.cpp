@@ -1,5 +1,7 @@
 #include "solvers/reduction.hpp"
 
+#include <numeric>
+
 #include "kernels/families.hpp"
 #include "linalg/eigensystem.hpp"
 #include "linalg/multiply.hpp"
@@ -12,27 +14,33 @@ bool is_scalar(const Problem& problem) {
   return problem.kernel->outputs() == 1 && problem.directions.size() == 0;
 }
 
-// Column b of the noise over column a, if that is the same in every row; else 0.
-double noise_ratio(const RowMatrix& noise, Index a, Index b) {
-  double ratio = 0;
-  for (Index i = 0; i < noise.rows(); ++i) {
-    if ((noise(i, a) == kInfinity) != (noise(i, b) == kInfinity)) return 0;
-    if (noise(i, a) == kInfinity) continue;
-    if (ratio == 0) ratio = noise(i, b) / noise(i, a);
-    if (std::abs(noise(i, b) - ratio * noise(i, a)) > 4 * kEpsilon * noise(i, b)) return 0;
+// Those of the `candidates` among the noise's columns that are multiples of the first.
+std::vector<Index> proportional(const RowMatrix& noise, std::vector<Index> candidates) {
+  const Index first = candidates[0];
+  Eigen::ArrayXd ratios;
+  for (Index i = 0; i < noise.rows() && candidates.size() > 1; ++i) {
+    const double own = noise(i, first);
+    const auto row = ConstView(noise).row(i);
+    if (i > 0 && std::equal(row.begin(), row.end(), &noise(i - 1, 0))) continue;
+    if (ratios.size() == 0 && own < kInfinity) ratios = row / own;
+    std::erase_if(candidates, [&](Index k) {
+      if (own == kInfinity || row[k] == kInfinity) return own != row[k];
+      return !(std::abs(row[k] - ratios[k] * own) <= 4 * kEpsilon * row[k]);
+    });
   }
-  return ratio;
+  return candidates;
 }
 
 }  // namespace
 
 std::vector<std::vector<Index>> independent_groups(const Problem& problem) {
   if (!is_scalar(problem)) return {{}};
+  std::vector<Index> rest(problem.y.cols());
+  std::iota(rest.begin(), rest.end(), 0);
   std::vector<std::vector<Index>> groups;
-  for (Index k = 0; k < problem.y.cols(); ++k) {
-    const auto alike = std::ranges::find_if(
-        groups, [&](const auto& group) { return noise_ratio(problem.noise, group[0], k) > 0; });
-    (alike == groups.end() ? groups.emplace_back() : *alike).push_back(k);
+  while (!rest.empty()) {
+    const std::vector<Index>& group = groups.emplace_back(proportional(problem.noise, rest));
+    std::erase_if(rest, [&](Index k) { return std::ranges::binary_search(group, k); });
   }
   return groups;
 }
@@ -60,14 +68,17 @@ void Reduction::reduce_scalar(const Run& run) {
     if (problem_.noise(i, first) < kInfinity) rows_.push_back(i);
   }
   const Index size = std::ssize(rows_);
+  expect(size > 0, "an output has no observations.");
   std::vector<Shift> shifts;
-  for (const Index k : columns_) shifts.push_back({1, noise_ratio(problem_.noise, first, k)});
+  for (const Index k : columns_)
+    shifts.push_back({1, problem_.noise(rows_[0], k) / problem_.noise(rows_[0], first)});
   Matrix y(size, std::ssize(columns_));
-  Vector noise(size);
-  for (Index a = 0; a < size; ++a) {
-    noise[a] = problem_.noise(rows_[a], first);
-    for (Index k = 0; k < y.cols(); ++k) y(a, k) = problem_.y(rows_[a], columns_[k]);
+  if (y.size() == problem_.y.size()) {
+    copy(ConstView(problem_.y), View(y));
+  } else {
+    y = problem_.y(rows_, columns_);
   }
+  Vector noise = problem_.noise(rows_, first);
   finish(run, {problem_.kernel, size == n ? problem_.points : problem_.points->take(rows_)},
          std::move(noise), {problem_.intercept_basis, size}, shifts, std::move(y));
 }
@@ -195,11 +206,12 @@ void Reduction::write(const Matrix& coefficients, const Matrix& intercept,
                       Solution& solution) const {
   solution.open_outputs = open_outputs_;
   if (is_scalar(problem_)) {
-    for (Index k = 0; k < coefficients.cols(); ++k) {
-      for (Index a = 0; a < coefficients.rows(); ++a)
-        solution.coefficients(rows_[a], columns_[k]) = coefficients(a, k);
-      solution.intercept[columns_[k]] = basis_.row(0).dot(intercept.col(k));
+    if (coefficients.size() == solution.coefficients.size()) {
+      copy(ConstView(coefficients), View(solution.coefficients));
+    } else {
+      solution.coefficients(rows_, columns_) = coefficients;
     }
+    solution.intercept(columns_) = basis_.lazyProduct(intercept).row(0);
     return;
   }
   solution.intercept = basis_.lazyProduct(intercept.col(0));

@@ -87,6 +87,16 @@ Vector Shifted::typical_sizes(const Shift& shift) const {
   return noise.cwiseProduct(observed.for_each_output(shift.noise + shift.gain * level * precision));
 }
 
+std::pair<Vector, Vector> Shifted::of_columns(Index count) const {
+  Vector gains = Vector::Constant(count, shifts[0].gain),
+         noises = Vector::Constant(count, shifts[0].noise);
+  for (std::size_t s = 1; s < shifts.size(); ++s) {
+    gains(columns_of[s]).setConstant(shifts[s].gain);
+    noises(columns_of[s]).setConstant(shifts[s].noise);
+  }
+  return {gains, noises};
+}
+
 void Shifted::for_each_shift(Matrix& values,
                              const std::function<void(Index, Matrix&)>& visit) const {
   if (shifts.size() == 1) return visit(0, values);

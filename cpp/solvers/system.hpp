@@ -39,6 +39,9 @@ struct Shifted {
   // the matrix's diagonal, however small the noise.
   Vector typical_sizes(const Shift& shift) const;
 
+  // The gain and the noise of each of `count` columns. A single shift serves any number.
+  std::pair<Vector, Vector> of_columns(Index count) const;
+
   // Calls visit(s, columns) with the columns of `values` that shift s serves, and keeps its
   // changes. A single shift serves any number of columns.
   void for_each_shift(Matrix& values, const std::function<void(Index, Matrix&)>& visit) const;

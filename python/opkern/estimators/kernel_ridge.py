@@ -86,7 +86,8 @@ class KernelRidge(ExpansionRegressor):
     n_iter_ : int
         The number of iterations, which is 1 for a direct solve.
     residual_ : float
-        The linear system's residual, relative to ``y`` less its mean.
+        The linear system's residual, relative to ``y`` less its mean. After a direct solve with a
+        scalar kernel and 16 outputs or more, it is that of a random sum of the outputs.
     n_features_in_ : int
         d.
     feature_names_in_ : ndarray of shape (d,)
