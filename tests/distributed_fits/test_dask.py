@@ -167,6 +167,14 @@ def test_cross_validation(client, centers, X, Y):
     assert_close(remote.predict(X), local.predict(X), 1e-7)
 
 
+def test_repeats_without_noise_count_as_their_mean(client):
+    model = KernelRidge(k.Gaussian(1.0), 0, fit_intercept=False, backend="dask")
+    with pytest.warns(UserWarning, match="weighted mean"):
+        model.fit([[0], [0], [50]], [1, 3, 7])
+    assert model.solver_ == "cg"
+    assert_close(model.predict([[0], [50]]), [2, 7], 1e-9)
+
+
 @pytest.mark.parametrize("data", ["exact", "centres", "dask arrays"])
 def test_a_worker_dies_in_mid_fit(client, data, X, Y, monkeypatch, tmp_path):
     """It ends itself inside a task of the second product, when it holds part of the data."""
