@@ -48,7 +48,7 @@ def our_kin40k(**options: Any) -> Job:
 
 
 def warm_up() -> None:
-    """A worker imports the library once, as a local process has before its first fit."""
+    """Import the library, as every process has before its first fit."""
     import_module("opkern.estimators._dask.backend")
 
 
@@ -56,6 +56,7 @@ def loopback_client(workers: int) -> Any:
     """A client of its own one-thread worker processes."""
     from distributed import Client
 
+    warm_up()  # before the cluster sets OMP_NUM_THREADS=1 here, which opkern reads at import
     client = Client(
         n_workers=workers,
         threads_per_worker=1,
