@@ -1,11 +1,17 @@
 """Past the dense limit, and with centres, ``KernelRidgeCV`` fits folds."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import sparse
+from sklearn.base import clone
 from sklearn.model_selection import KFold, LeaveOneOut, cross_val_predict
 
 from opkern import KernelRidge, KernelRidgeCV
 from opkern import kernels as k
+from opkern.estimators._cv import search
+from opkern.estimators._cv.candidates import Candidate
+from opkern.estimators._cv.pilot import Pilot
 from support.checks import assert_close
 
 
@@ -20,9 +26,44 @@ def test_folds_replace_what_memory_forbids(rng):
     folds = KernelRidgeCV(k.Gaussian(1.0), max_memory="8MB").fit(X, Y)
     assert (exact.cv_method_, folds.cv_method_) == ("leave-one-out", "folds")
     assert folds.cv_errors_.min() == pytest.approx(exact.cv_errors_.min(), rel=0.05)
-    assert folds.alphas_[0] < folds.alpha_ < folds.alphas_[-1]
+    chosen = np.isclose(exact.alphas_, folds.alpha_, rtol=1e-9, atol=0)
+    assert exact.cv_errors_[0, chosen].item() < 1.01 * exact.cv_errors_.min()
     with pytest.raises(MemoryError, match="cv=5"):
         KernelRidgeCV(k.Gaussian(1.0), cv=LeaveOneOut(), max_memory="8MB").fit(X, Y)
+
+
+@pytest.mark.parametrize("frequency", [0.5, 150])
+def test_a_sample_shortens_the_search_and_does_not_mislead_it(frequency, rng, monkeypatch):
+    """Smooth data need an alpha far from the automatic one. Fine detail is noise to the sample."""
+    X = rng.uniform(0, 5, size=(900, 1))
+    y = np.sin(frequency * X[:, 0]) + 0.003 * rng.normal(size=900)
+    monkeypatch.setattr(search, "_MOST_OPERATIONS", 0)
+    fits, fit = [], Candidate.fit
+    monkeypatch.setattr(Candidate, "fit", lambda *arguments: fits.append(1) or fit(*arguments))
+    advised, count = KernelRidgeCV().fit(X, y), len(fits)
+    monkeypatch.setattr(Pilot, "of", lambda *_: None)
+    unadvised = KernelRidgeCV().fit(X, y)
+    assert advised.cv_method_ == "folds"
+    assert advised.cv_errors_.min() < 1.05 * unadvised.cv_errors_.min()
+    assert count < (0.6 if frequency < 1 else 1.2) * (len(fits) - count)
+
+
+@pytest.mark.parametrize("name", ["a rare output", "directions", "tasks", "sparse"])
+def test_a_sample_keeps_what_the_kernel_needs(name, rng, monkeypatch):
+    X, Y = waves(rng, 450)
+    rare = np.where((np.arange(450) >= 448)[:, None] | [True, False], Y, np.nan)
+    U, frame = rng.normal(size=Y.shape), pd.DataFrame(X).assign(task=list("abc") * 150)
+    kernel, arguments = {
+        "a rare output": (k.Matern(), (X, rare)),
+        "directions": (k.Matern(), (X, (U * Y).sum(axis=1), None, U)),
+        "tasks": (k.Task().on(["task"]) * k.Matern().on([0, 1]), (frame, Y[:, 0])),
+        "sparse": (k.Matern(), (sparse.csr_array(X), Y, None, None, np.arange(450) // 3)),
+    }[name]
+    exact = KernelRidgeCV(kernel, alpha_per_output=name == "a rare output").fit(*arguments)
+    monkeypatch.setattr(search, "_MOST_OPERATIONS", 0)
+    folds = clone(exact).fit(*arguments)
+    assert folds.cv_method_ == "folds"
+    assert folds.cv_errors_.min() == pytest.approx(exact.cv_errors_.min(), rel=0.2)
 
 
 def test_folds_replace_what_takes_too_long(rng):

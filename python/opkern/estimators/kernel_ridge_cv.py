@@ -12,8 +12,9 @@ from opkern._validation import Array, as_flag
 from opkern.estimators._backend import BackendName, read_backend
 from opkern.estimators._cv.candidates import Candidate, Settings
 from opkern.estimators._cv.grid import read_grid
-from opkern.estimators._cv.search import Search, winner
+from opkern.estimators._cv.search import Search
 from opkern.estimators._cv.splits import Splits
+from opkern.estimators._cv.trial import winner
 from opkern.estimators._expansion import ExpansionRegressor, kernel_for
 from opkern.estimators._solver import Seed, SolverName, SolverOptions, solution_warnings
 from opkern.kernels.base import Kernel, as_kernel
@@ -133,18 +134,22 @@ class KernelRidgeCV(ExpansionRegressor):
         """
         options = SolverOptions.read(self.solver, self.tol, self.max_iter, self.random_state)
         kernels, grid = self._kernels(), read_grid(self.alphas)
+        per_output = as_flag(self.alpha_per_output, "alpha_per_output")
         backend = read_backend(self.backend)
         X, y, sample_weight, directions, groups = backend.collect(
             X, y, sample_weight, directions, groups
         )
         call = running(self.n_jobs, self.max_memory, self.verbose)
         with call as run:
-            settings = Settings(self.fit_intercept, self.centers, grid, options, backend, run)
+            settings = Settings(
+                self.fit_intercept, self.centers, grid, per_output, options, backend, run
+            )
             candidates = [Candidate(k, X, y, sample_weight, directions, settings) for k in kernels]
-            self._check_alpha_per_output(candidates)
+            if per_output:
+                _require_separate_outputs(candidates)
             targets = candidates[0].targets
             splits = Splits.read(self.cv, X, y, groups, len(targets.values))
-            search = Search(candidates, splits, self.alpha_per_output, call)
+            search = Search(candidates, splits, call)
             trials = search.run()
             best = winner(trials)
             alpha = grid.chosen(best.best, best.unit)
@@ -157,7 +162,7 @@ class KernelRidgeCV(ExpansionRegressor):
             warnings.warn(warning, stacklevel=2)
         alphas: Array = grid.alphas(best.positions, best.unit)
         alike = len(alpha) == 1 or bool(np.ptp(best.unit) <= 1e-12 * best.unit[0])
-        separate = len(alpha) > 1 and (self.alpha_per_output or not alike)
+        separate = len(alpha) > 1 and (per_output or not alike)
         one_axis = targets.directions is not None or not targets.output_shape
         self._store_fit(
             model.system,
@@ -181,11 +186,11 @@ class KernelRidgeCV(ExpansionRegressor):
             raise ValueError("kernel is an empty list; pass at least one candidate, or None.")
         return [as_kernel(kernel, f"kernel[{i}]") for i, kernel in enumerate(self.kernel)]
 
-    def _check_alpha_per_output(self, candidates: list[Candidate]) -> None:
-        separately = as_flag(self.alpha_per_output, "alpha_per_output")
-        if separately and any(c.survey.core.n_outputs > 1 for c in candidates):
-            raise ValueError(
-                "alpha_per_output=True needs outputs that are fitted separately, but a "
-                "matrix-valued kernel or directions couple them; pass False, or learn a noise "
-                "for each output with GaussianProcess."
-            )
+
+def _require_separate_outputs(candidates: list[Candidate]) -> None:
+    if any(candidate.survey.core.n_outputs > 1 for candidate in candidates):
+        raise ValueError(
+            "alpha_per_output=True needs outputs that are fitted separately, but a matrix-valued "
+            "kernel or directions couple them; pass False, or learn a noise for each output with "
+            "GaussianProcess."
+        )

@@ -29,6 +29,7 @@ class Settings(NamedTuple):
     fit_intercept: bool
     centers: Any
     grid: Grid
+    per_output: bool  # each output chooses its own alpha
     options: SolverOptions
     backend: Backend
     run: _core.Run
@@ -84,6 +85,11 @@ class Candidate:
         system = System(kernel, self.survey.observations, self.settings.fit_intercept)
         return system, self._unit_of(system)
 
+    def sample(self, rows: Indices) -> "Candidate":
+        """The same kernel, adapted to some of the rows."""
+        values, weights, directions, _, _ = self.targets.take(rows)
+        return Candidate(self._given, self.rows(rows), values, weights, directions, self.settings)
+
     def rows(self, indices: Indices) -> Rows:
         return self._stream.rows(indices)
 
@@ -127,7 +133,7 @@ class Candidate:
         return Model(system, backend.solve(system, noise_of(alpha, system.targets), options, run))
 
     def _centred(self, kernel: Kernel, stream: Stream) -> CentredFit:
-        fit_intercept, centers, _, options, _, run = self.settings
+        fit_intercept, centers, *_, options, _, run = self.settings
         return CentredFit(kernel, stream, centers, fit_intercept, options.seed, run)
 
     def _fit_centres(self, kernel: Kernel, stream: LocalStream, alpha: float | Array) -> Model:

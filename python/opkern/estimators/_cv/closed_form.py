@@ -27,8 +27,9 @@ class ClosedForm:
         Those of ``_core.LeaveOut`` for one path, which are known before any work.
     """
 
-    def __init__(self, candidate: Candidate, labels: Indices, path_length: int) -> None:
-        self._candidate, self._labels, self._path_length = candidate, labels, path_length
+    def __init__(self, candidate: Candidate, labels: Indices) -> None:
+        self._candidate, self._labels = candidate, labels
+        self._path_length = len(candidate.settings.grid.start(None, narrow=False))
         self._run = candidate.settings.run
         targets, rows = candidate.targets, observed_rows(candidate.targets)
         self._rows = rows[labels[rows].argsort(kind="stable")]  # as the core reads them

@@ -11,23 +11,24 @@ _SCOUTING_STRIDES = 5
 _MOST_REFINEMENTS = 3
 # In the error's logarithm: the gain that earns a further stride, or a refinement.
 _STRIDE_GAIN, _REFINEMENT_GAIN = 5e-3, 0.02
-_EXPLAINS_LITTLE = math.log(0.8)
+EXPLAINS_LITTLE = math.log(0.8)
 
 
-def explore_factors(log_error: Callable[[float], float]) -> None:
-    """Call ``log_error(factor)`` near its minimum: stride downhill from 1, then refine."""
+def explore_factors(log_error: Callable[[float], float], start: float) -> None:
+    """Call ``log_error(factor)`` near its minimum: stride downhill from ``start``, and refine."""
     seen: dict[int, float] = {}
+    origin = round(_POINTS_PER_DOUBLING * math.log2(start))
 
     def gain_at(point: int) -> float:
         before = min(seen.values(), default=math.inf)
-        seen[point] = log_error(2.0 ** (point / _POINTS_PER_DOUBLING))
+        seen[point] = log_error(2.0 ** ((origin + point) / _POINTS_PER_DOUBLING))
         return before - seen[point]
 
     gain_at(0)
     for stride in range(1, _MOST_STRIDES + 1):
         gain = gain_at(-stride * _STRIDE)
         # Fine detail looks like noise until the scale is nearly short enough.
-        scouting = stride < _SCOUTING_STRIDES and min(seen.values()) > _EXPLAINS_LITTLE
+        scouting = stride < _SCOUTING_STRIDES and min(seen.values()) > EXPLAINS_LITTLE
         if not (gain > _STRIDE_GAIN or scouting):
             break
     if seen[0] == min(seen.values()):

@@ -78,7 +78,10 @@ class AutomaticGrid:
         """
         if not narrow:
             return np.arange(-4 * _PER_DECADE, 2 * _PER_DECADE)
-        return _between(-2, 2) if best is None else _between(best.min() - 1, best.max() + 1)
+        if best is None:
+            return _between(-2, 2)
+        best = best.clip(*_LIMITS)
+        return _between(best.min() - 1, best.max() + 1)
 
     def widened(self, positions: Indices, best: Indices, narrow: bool) -> Indices:
         """The positions, with more at each end that holds one of the best."""
