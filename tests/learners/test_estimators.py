@@ -39,7 +39,7 @@ def answer(model, X):
     return next(getattr(model, name) for name in names if hasattr(model, name))(X)
 
 
-@pytest.mark.filterwarnings("ignore:No output leaves the tube")
+@pytest.mark.filterwarnings("ignore:(y.* never leaves the tube|C=1 is too small)")
 @parametrize_with_checks([*LEARNERS, KernelPCA(LatentSemantic(2))])
 def test_estimator_checks(estimator, check):
     check(estimator)

@@ -130,3 +130,9 @@ def test_a_kernel_of_low_rank_needs_no_matrix_for_all_its_components(count, foun
     expected = np.zeros(found)
     expected[:3] = np.linalg.svd(X - X.mean(axis=0), compute_uv=False)[:3] ** 2
     assert_close(model.eigenvalues_, expected, 1e-10)
+
+
+def test_a_linear_term_far_from_the_origin(X, Z):
+    kernel = 2.0 * Linear() + Gaussian(1.0)
+    near, far = (KernelPCA(kernel, 3).fit(X + offset) for offset in (0, 1.7e9))
+    assert_close(far.transform(Z + 1.7e9), near.transform(Z), 1e-5)

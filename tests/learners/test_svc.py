@@ -6,7 +6,7 @@ import pytest
 from sklearn import svm
 
 from opkern import SVC
-from opkern.kernels import Custom, Gaussian, Linear, Matern, Polynomial, Task
+from opkern.kernels import Constant, Custom, Gaussian, Linear, Matern, Polynomial, Task
 from support import reference
 from support.catalogue import cauchy
 from support.checks import assert_close
@@ -112,3 +112,13 @@ def test_tasks_in_a_data_frame_share_what_they_learn(rng):
     theirs = svm.SVC(C=10, kernel="precomputed", tol=TOL).fit(reference.gram(model.kernel_, x), y)
     expected = theirs.decision_function(reference.gram(model.kernel_, z, x))
     assert_close(model.decision_function(Z[:50]), expected, 1e-6)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize(
+    ("kernel", "offset"), [(Linear(), 3e3), (Linear(), 1.7e9), (Linear() + Constant(1e8), 0)]
+)
+def test_a_shift_in_feature_space_changes_no_decision(X, Z, label, n_classes, kernel, offset):
+    y = label(X, n_classes)
+    near, far = SVC(Linear(), tol=1e-6).fit(X, y), SVC(kernel, tol=1e-6).fit(X + offset, y)
+    assert_close(far.decision_function(Z + offset), near.decision_function(Z), 1e-4, scale=1)

@@ -93,6 +93,23 @@ def test_one_sample_is_predicted_without_support_vectors(Z, kernel):
 def test_a_tube_wider_than_the_data_warns(X):
     with pytest.warns(UserWarning, match="epsilon=0.1, so the fit is constant"):
         SVR().fit(X, 1e-3 * X[:, 0])
+    with pytest.warns(UserWarning, match="y in column 2 never leaves the tube"):
+        SVR().fit(X, X * [1, 0, 1e-3])
+
+
+def test_a_cost_too_small_for_the_units_of_y_warns_and_names_one_that_fits(X):
+    Y = np.column_stack([X[:, 0], 1e5 * X[:, 0]])
+    with pytest.warns(UserWarning, match=r"C=1 is too small for the size of y in column 1") as said:
+        SVR().fit(X, Y)
+    C = float(str(said[0].message).rpartition("=")[2].rstrip("."))
+    assert SVR(C=C).fit(X, Y[:, 1]).score(X, Y[:, 1]) > 0.95
+
+
+@pytest.mark.parametrize("offset", [3e3, 1.7e9])
+@pytest.mark.parametrize("columns", [0, [0, 1, 2]])
+def test_a_linear_fit_does_not_depend_on_the_origin(X, Y, Z, offset, columns):
+    near, far = (SVR(Linear(), tol=1e-6).fit(X + o, Y[:, columns]) for o in (0, offset))
+    assert_close(far.predict(Z + offset), near.predict(Z), 1e-4, scale=1)
 
 
 def test_an_output_that_is_never_observed(X, Y, Z):

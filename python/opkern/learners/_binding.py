@@ -8,6 +8,7 @@ from opkern import _core
 from opkern._validation import Array, Rows
 from opkern.kernels import Affine, Linear, Warped
 from opkern.kernels._bound import BoundKernel
+from opkern.kernels._centring import with_centred_linear_terms
 from opkern.kernels.base import Kernel
 
 
@@ -36,8 +37,16 @@ def about_mean(bound: BoundKernel) -> BoundKernel:
     Taking it off the rows keeps the digits that taking it off their products would cancel.
     """
     if type(bound.kernel) is not Linear or not isinstance(bound.rows, np.ndarray):
-        return bound
+        return near_origin(bound)
     return BoundKernel(Warped(bound.kernel, Affine(b=-bound.rows.mean(axis=0))), bound.rows)
+
+
+def near_origin(bound: BoundKernel) -> BoundKernel:
+    """The same for any linear terms, but only if the rows are so far out that it matters."""
+    if not isinstance(bound.rows, np.ndarray):
+        return bound
+    kernel = with_centred_linear_terms(bound.kernel, bound.rows)
+    return bound if kernel is bound.kernel else BoundKernel(kernel, bound.rows)
 
 
 def checked_diagonal(

@@ -30,6 +30,9 @@ _QUICK_ROWS = 500  # a solve on fewer is not worth a thread
 _THREADED_ROWS = 100  # on fewer, scikit-learn's checks, which hold the GIL, are most of a solve
 _CACHE_BYTES = 2**28  # for libsvm's own copies of rows
 _SINGLE_LIMIT = 1e38  # those copies are in float32
+_CLUSTERED = (
+    1e-2  # squared distances under this share of a squared norm would lose two digits there
+)
 
 
 class Machine(NamedTuple):
@@ -111,7 +114,7 @@ class MarginProblem(NamedTuple):
         if rows is not None:
             points, targets = points.take(rows), targets[rows]
             weights = None if weights is None else weights[rows]
-        fit = partial(_fit, solver, _core.gram(self.core, points, None, run), targets, weights)
+        fit = partial(_fit, solver, *_shifted_gram(self.core, points, run), targets, weights)
         machine = fit() if points.size < _QUICK_ROWS else _interruptibly([fit], 1)[0]
         return machine if rows is None else machine._replace(support=rows[machine.support])
 
@@ -137,13 +140,13 @@ def solve_together(
     if n > most or (n > _WHOLE_ROWS and share <= _DENSE_SHARE):
         return None
     checked_diagonal(core, points, run, _SINGLE_LIMIT)
-    gram = _core.gram(core, points, None, run)
+    gram, origin = _shifted_gram(core, points, run)
 
     def fit(column: int) -> Machine:
         rows = np.flatnonzero(~np.isnan(targets[:, column]))
         part = gram if len(rows) == n else gram[np.ix_(rows, rows)]
         own = None if weights is None else weights[rows, column]
-        machine = _fit(copy.copy(solver), part, targets[rows, column], own)
+        machine = _fit(copy.copy(solver), part, origin[rows], targets[rows, column], own)
         return machine._replace(support=rows[machine.support])
 
     calls = [partial(fit, column) for column in range(count)]
@@ -157,10 +160,39 @@ def _most_rows(solver: Any, budget: float, solvers: int = 1) -> int:
     return math.isqrt(int(budget - solvers * cache) // 8)
 
 
-def _fit(solver: Any, gram: Array, targets: Array | Indices, weights: Array | None) -> Machine:
+def _shifted_gram(core: _core.Kernel, points: _core.Points, run: _core.Run) -> tuple[Array, Array]:
+    """The Gram matrix about an origin o in feature space, and each point's product with o.
+
+    libsvm rounds the matrix to float32, which loses the differences between points that lie close
+    together and far from 0. Then o is the first point, and otherwise 0. A machine's coefficients
+    add up to 0, so that changes only its intercept.
+    """
+    gram = _core.gram(core, points, None, run)
+    first = gram[0].copy()
+    if (gram.diagonal() - 2 * first).max() + first[0] >= _CLUSTERED * first[0]:
+        return gram, np.zeros(len(gram))
+    gram -= first
+    gram -= (first - first[0])[:, None]
+    return gram, first
+
+
+def _fit(
+    solver: Any, gram: Array, origin: Array, targets: Array | Indices, weights: Array | None
+) -> Machine:
     with config_context(assume_finite=True, skip_parameter_validation=True):
         solver.fit(gram, targets, weights)
-    return Machine(solver.support_.astype(np.int64), solver.dual_coef_, solver.intercept_)
+    support, intercepts = solver.support_.astype(np.int64), solver.intercept_
+    if origin[0] and support.size:
+        at_origin = solver.dual_coef_ * origin[support]
+        if len(intercepts) == 1:
+            intercepts = intercepts - at_origin.sum()
+        else:
+            # Row j of a class's coefficients is for its machine with the j-th of the other classes.
+            classes = np.arange(len(at_origin) + 1)
+            by_class = at_origin @ (targets[support, None] == classes)
+            first, second = np.triu_indices(len(classes), 1)
+            intercepts = intercepts - by_class[second - 1, first] - by_class[first, second]
+    return Machine(support, solver.dual_coef_, intercepts)
 
 
 def _interruptibly(calls: Sequence[Callable[[], Machine]], threads: int) -> list[Machine]:

@@ -22,7 +22,7 @@ from opkern._validation import (
 from opkern.estimators._expansion import kernel_for
 from opkern.kernels._bound import BoundKernel
 from opkern.kernels.base import Kernel
-from opkern.learners._binding import bind_scalar
+from opkern.learners._binding import bind_scalar, near_origin
 from opkern.learners._classifier import ExpansionClassifier, encode_classes, read_labels
 from opkern.learners._libsvm import Machine, MarginProblem
 
@@ -128,7 +128,7 @@ class SVC(ExpansionClassifier):
             given = None if given is None else given[kept]
         classes, codes = encode_classes(labels)
         with running(self.n_jobs, self.max_memory, self.verbose) as run:
-            bound = bind_scalar(kernel._adapt(rows, None, given), rows, "SVC")
+            bound = near_origin(bind_scalar(kernel._adapt(rows, None, given), rows, "SVC"))
             problem = MarginProblem(bound.core, bound.points, codes, costs)
             machine = problem.solve(
                 svm.SVC(C=C, kernel="precomputed", tol=tol, random_state=0),

@@ -10,14 +10,16 @@ from sklearn import svm
 
 from opkern import _core
 from opkern._runtime import running
-from opkern._validation import Array, as_number, as_positive
+from opkern._validation import Array, Indices, as_number, as_positive
 from opkern.estimators._expansion import ExpansionRegressor, kernel_for
-from opkern.estimators._observations import Observations
+from opkern.estimators._observations import Observations, Targets
 from opkern.estimators._system import System
 from opkern.kernels._bound import BoundKernel
 from opkern.kernels.base import Kernel
-from opkern.learners._binding import warn_if_idle
+from opkern.learners._binding import near_origin, warn_if_idle
 from opkern.learners._libsvm import Machine, MarginProblem, solve_together
+
+_OUT_OF_REACH = 2  # times the most that the function could move
 
 
 class SVR(ExpansionRegressor):
@@ -117,9 +119,11 @@ class SVR(ExpansionRegressor):
         observations = Observations.read(kernel, X, y, sample_weight, None)
         targets = observations.targets
         with running(self.n_jobs, self.max_memory, self.verbose) as run:
-            bound = System(observations.adapt(kernel), observations, False).bound
+            system = System(observations.adapt(kernel), observations, False)
+            bound = near_origin(system.bound)
             warn_if_idle(bound, stacklevel=3)
             coefficients, intercept = _solve(solver, bound, targets.values, targets.weights, run)
+            diagonal = system.diagonal(run)
             support = np.flatnonzero(coefficients.any(axis=1))
             # The core needs a point even where the function is constant.
             stored = support if support.size else np.zeros(1, np.int64)
@@ -131,12 +135,12 @@ class SVR(ExpansionRegressor):
                 "to 0; add observations to find it.",
                 stacklevel=2,
             )
-        if not support.size and np.any(np.abs(targets.values - intercept) > 0):
-            warnings.warn(
-                f"No output leaves the tube of epsilon={solver.epsilon:g}, so the fit is constant; "
-                "lower epsilon and tol to the size of the noise, or scale y up.",
-                stacklevel=2,
-            )
+        for complaint in (
+            _tube_complaint(solver, coefficients, bound.n_outputs, targets, intercept),
+            _reach_complaint(solver, diagonal, targets, intercept),
+        ):
+            if complaint:
+                warnings.warn(complaint, stacklevel=2)
         coefficients = coefficients[stored]
         dual_coef = coefficients[: len(support)]
         self._store(
@@ -185,6 +189,51 @@ def _solve(
         intercept[outputs] += constant
         share = len(support) / len(Y)
     return coefficients, intercept
+
+
+def _tube_complaint(
+    solver: svm.SVR, coefficients: Array, n_coupled: int, targets: Targets, intercept: Array
+) -> str | None:
+    """A warning's text, if a machine has no support vector though its outputs vary."""
+    is_constant = ~coefficients.any(axis=0 if n_coupled == 1 else None)
+    if not np.count_nonzero(is_constant):
+        return None
+    idle = np.flatnonzero(is_constant & (np.abs(targets.values - intercept) > 0).any(axis=0))
+    if not idle.size:
+        return None
+    return (
+        f"y{_where(idle, targets)} never leaves the tube of epsilon={solver.epsilon:g}, so the fit "
+        "is constant; lower epsilon and tol to the size of the noise, or scale y up."
+    )
+
+
+def _where(outputs: Indices, targets: Targets) -> str:
+    return f" in {targets.describe(outputs.tolist())}" if len(outputs) < targets.n_outputs else ""
+
+
+def _reach_complaint(
+    solver: svm.SVR, diagonal: Array, targets: Targets, intercept: Array
+) -> str | None:
+    """A warning's text, if C keeps the function far from most values of some output.
+
+    No coefficient passes C times its weight, so ``|f(x)| ≤ C·√K(x, x)·Σ weight·√K(x_j, x_j)``.
+    """
+    norms = np.sqrt(np.abs(diagonal))
+    totals = (norms if targets.weights is None else norms * targets.weights).sum(axis=0)
+    reach = solver.C * norms * (totals if diagonal.shape[1] == 1 else totals.sum())
+    misses = np.abs(targets.values - intercept)
+    is_far = (misses > solver.epsilon + _OUT_OF_REACH * reach) & (reach > 0)
+    if not np.count_nonzero(is_far):
+        return None
+    idle = np.flatnonzero(2 * is_far.sum(axis=0) > (~np.isnan(misses)).sum(axis=0))
+    if not idle.size:
+        return None
+    sensible = np.nanmedian(misses[:, idle]) / norms.mean() ** 2
+    return (
+        f"C={solver.C:g} is too small for the size of y{_where(idle, targets)}, so the fit is "
+        f"nearly constant; C and epsilon are in the units of y, so standardise it, or try "
+        f"C={sensible:.1g}."
+    )
 
 
 def _beyond_tube(problem: MarginProblem, epsilon: float, run: _core.Run, machine: Machine) -> Array:
