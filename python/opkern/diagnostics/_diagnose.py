@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from opkern._runtime import running
@@ -18,6 +17,7 @@ from opkern.diagnostics._rules import NoRule, find_blind_spot, judge
 from opkern.diagnostics._rules.registry import count_outputs
 from opkern.diagnostics._search import search
 from opkern.diagnostics.report import Report
+from opkern.estimators._cv.splits import as_labels
 from opkern.estimators._observations import Targets
 from opkern.kernels.base import Kernel, as_kernel
 
@@ -91,7 +91,7 @@ def diagnose(
         rows = box.sample(int(min(_SAMPLE_ROWS, box.n_points)))
     n = rows.shape[0]
     outputs = None if Y is None else Targets.read(Y, n, None, None).values
-    group_ids = None if groups is None else _read_groups(groups, n)
+    group_ids = None if groups is None else as_labels(groups, n)
 
     adapted = given._adapt(rows, outputs, None)
     sample = rows[:: -(-n // _SAMPLE_ROWS)]
@@ -160,13 +160,6 @@ def _finding(kernel: Kernel, box: Box) -> Finding:
         return judge(kernel, box)
     except NoRule:
         return Finding.opaque(box, count_outputs(kernel, box))
-
-
-def _read_groups(groups: Any, n_rows: int) -> Any:
-    ids = np.asarray(groups)
-    if ids.shape != (n_rows,):
-        raise ValueError(f"groups must have shape ({n_rows},), one entry a row, got {ids.shape}.")
-    return ids
 
 
 def _cross_validated(

@@ -25,7 +25,7 @@ class Splits(NamedTuple):
     @classmethod
     def read(cls, cv: Any, X: Any, y: Any, groups: Any, n_rows: int) -> "Splits":
         """Validate the user's arguments."""
-        labels = None if groups is None else _as_labels(groups, n_rows)
+        labels = None if groups is None else as_labels(groups, n_rows)
         if cv is None and labels is None:
             return cls("leave-one-out", n_rows, np.arange(n_rows))
         available = n_rows if labels is None else int(labels.max()) + 1
@@ -88,7 +88,7 @@ class Splits(NamedTuple):
         return Splits("folds", 1, None, (next(self.pairs()),))
 
 
-def _as_labels(groups: Any, n_rows: int) -> Indices:
+def as_labels(groups: Any, n_rows: int) -> Indices:
     """Numbers from 0, equal where the groups are."""
     values = np.asarray(groups)
     if values.shape != (n_rows,):
