@@ -61,6 +61,8 @@ void GradientField::block(Span x, Span z, View out) const {
     flat_block<2>(x, z, out);
   } else if (outputs() == 3) {
     flat_block<3>(x, z, out);
+  } else if (outputs() == 4) {
+    flat_block<4>(x, z, out);
   } else {
     flat_block<0>(x, z, out);
   }

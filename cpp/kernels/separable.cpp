@@ -86,7 +86,7 @@ class Separable final : public Kernel {
   }
 
   std::vector<Term> matrix_terms(const PointsPtr& points) const override {
-    return {{base_, points, B_}};
+    return {{base_, points, B_.transpose()}};  // the same matrix, in the order that copies fastest
   }
 
   // Small sizes are fixed at compile time, so that the loop over points is the one vectorised.

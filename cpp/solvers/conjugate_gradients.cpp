@@ -2,11 +2,10 @@
 
 #include "linalg/multiply.hpp"
 #include "linalg/random.hpp"
+#include "solvers/recurrence.hpp"
 
 namespace opkern {
 namespace {
-
-using Row = Eigen::Array<double, 1, Eigen::Dynamic>;
 
 // A system's residuals. U's least-squares fit comes off y first, so that a large mean costs no
 // digits, and each column is scaled by a power of two, so that its units cannot overflow.
@@ -103,8 +102,6 @@ class Residuals {
   Vector weights_;
 };
 
-Row dots(const Matrix& a, const Matrix& b) { return a.cwiseProduct(b).colwise().sum(); }
-
 }  // namespace
 
 Fit solve_once(const Run& run, const System& system, const Multiplier& multiplier,
@@ -140,32 +137,18 @@ Fit conjugate_gradients(const Run& run, const System& system, const Multiplier& 
   for (double before = kInfinity; sizes.maxCoeff() > target && sizes.maxCoeff() < before / 2 &&
                                   iterations < stopping.max_iterations;) {
     before = sizes.maxCoeff();
-    Matrix direction, image;
-    Row step, energy;
-    Eigen::Array<bool, 1, Eigen::Dynamic> active = sizes > target;
+    Recurrence recurrence(c.cols(), /*coupled=*/false);
+    recurrence.continue_only(sizes > target);
     // The residual need not fall at every step, so each column keeps its best iterate.
     Matrix best = c;
     Row least = sizes;
-    for (; active.any() && iterations < stopping.max_iterations; ++iterations) {
+    for (; recurrence.running() && iterations < stopping.max_iterations; ++iterations) {
       Matrix z = residual;
       inverse.solve(run, z);
-      const Row new_energy = dots(residual, z);
-      if (direction.size() > 0) {
-        // Polak and Ribière's form tolerates a preconditioner that rounds.
-        const Row beta = active.select(-step * dots(z, image) / energy, 0);
-        z += direction * beta.matrix().asDiagonal();
-      }
-      direction = std::move(z);
-      energy = new_energy;
-      image = residuals.times(direction);
-      const Row curvature = dots(direction, image);
-      broke_down |= (active && energy <= 0).any();
-      active = active && curvature > 0 && energy > 0;  // else rounding has broken the iteration
-      step = active.select(energy / curvature, 0);
-      c += direction * step.matrix().asDiagonal();
-      residual -= image * step.matrix().asDiagonal();
+      recurrence.turn(residual, std::move(z));
+      recurrence.step(residuals.times(recurrence.direction()), c, residual);
       sizes = residuals.measure(residual);
-      active = active && sizes > target && sizes < kDiverged;
+      recurrence.continue_only(sizes > target && sizes < kDiverged);
       for (Index k = 0; k < c.cols(); ++k) {
         if (sizes[k] < least[k]) {
           least[k] = sizes[k];
@@ -176,6 +159,7 @@ Fit conjugate_gradients(const Run& run, const System& system, const Multiplier& 
                     least.maxCoeff());
     }
     c = std::move(best);
+    broke_down |= recurrence.broke_down();
     const bool recursion_converged = least.maxCoeff() <= target;
     residual = residuals.y() - residuals.times(c);
     sizes = residuals.measure(residual);

@@ -60,9 +60,13 @@ class BandInverse final : public Inverse {
     std::tie(gains_, noises_) = family.of_columns(family.columns());
   }
 
+  // If any shift is singular, the one with the least noise for its gain is.
   bool definite(const Run& run) const {
-    Matrix trial = Matrix::Zero(reduction_.size(), gains_.size());
-    return solve_shifted_bands(run, reduction_.band(), gains_, noises_, trial);
+    Index k;
+    gains_.cwiseQuotient(noises_).maxCoeff(&k);
+    Vector trial = Vector::Zero(reduction_.size());
+    return solve_shifted_bands(run, reduction_.band(), gains_.segment(k, 1), noises_.segment(k, 1),
+                               trial);
   }
 
   void solve(const Run& run, Matrix& values) const override {

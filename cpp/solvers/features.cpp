@@ -11,7 +11,7 @@
 namespace opkern {
 namespace {
 
-class FeatureSpace final : public Inverse {
+class FeatureSpace final : public FeatureInverse {
  public:
   FeatureSpace(const Run& run, const Shifted& family)
       : family_(family),
@@ -21,7 +21,7 @@ class FeatureSpace final : public Inverse {
         unit_(family.noise.minCoeff()),
         precision_(unit_ / family.noise.array()),
         even_(precision_.minCoeff() == 1) {
-    const Matrix G = normal_matrix(run);
+    const Matrix& G = normal_ = normal_matrix(run);
     const double rounding = kEpsilon * G.trace() * family.strongest() / unit_;
     least_norm = rounding > 1e-5;
     // Each correction multiplies the predictions' relative error by that.
@@ -46,15 +46,7 @@ class FeatureSpace final : public Inverse {
   void solve(const Run& run, Matrix& values) const override {
     intercept_.remove_from(run, values);
     Matrix weights = weighted_moments(run, values);
-    if (least_norm) {
-      family_.for_each_shift(weights, [&](Index s, Matrix& own) {
-        own = multiply_by_square(run, gram_root_, multiply_by_square(run, roots_[s], own));
-      });
-      values.setZero();
-      add_centred(run, weights, values);
-      values = precision_.asDiagonal() * values;
-      return;
-    }
+    if (least_norm) return with_least_norm(run, std::move(weights), values);
     // Predictions use Φᵀ·c, where w's rounding shows over the noise, so it is refined to match w.
     Matrix w = Matrix::Zero(count_, values.cols());  // times the noise
     const auto [gains, noises] = family_.of_columns(values.cols());
@@ -68,9 +60,21 @@ class FeatureSpace final : public Inverse {
       values.col(k).array() *= precision_.array() * (1 / (unit_ * noises[k]));
   }
 
-  bool least_norm = false, singular = false;
-
  private:
+  void with_least_norm(const Run& run, Matrix weights, Matrix& values) const {
+    family_.for_each_shift(
+        weights, [&](Index s, Matrix& own) { own = multiply_by_square(run, roots_[s], own); });
+    values.setZero();
+    add_centred(run, multiply_by_square(run, gram_root_, weights), values);
+    values = precision_.asDiagonal() * values;
+    const auto squared_sizes = [&](const Matrix& w) -> Eigen::ArrayXd {  // of F·w
+      return w.cwiseProduct(multiply(run, normal_, w)).colwise().sum();
+    };
+    const Eigen::ArrayXd errors =
+        squared_sizes(moments(run, values) - weights) / squared_sizes(weights).max(1e-300);
+    rounding_error = std::max(rounding_error, std::sqrt(std::max(errors.maxCoeff(), 0.0)));
+  }
+
   // Φᵀ·values.
   Matrix moments(const Run& run, const Matrix& values) const {
     const Kernel& kernel = *observed_.kernel();
@@ -134,14 +138,13 @@ class FeatureSpace final : public Inverse {
   int corrections_;
   std::vector<Triangle<double>> factors_;
   std::vector<Matrix> roots_;
-  Matrix gram_root_;
+  Matrix normal_, gram_root_;
 };
 
 }  // namespace
 
-FeatureInverse feature_inverse(const Run& run, const Shifted& family) {
-  const auto space = std::make_shared<FeatureSpace>(run, family);
-  return {space, space->least_norm, space->singular};
+std::shared_ptr<const FeatureInverse> feature_inverse(const Run& run, const Shifted& family) {
+  return std::make_shared<FeatureSpace>(run, family);
 }
 
 }  // namespace opkern

@@ -5,15 +5,22 @@
 
 namespace opkern {
 
-struct FeatureInverse {
-  InversePtr inverse;
-  // If the noise is too small for that inverse to be refined, it gives the coefficients of least
-  // norm with the same predictions, and so does not solve the system itself.
+// Whether the normal matrix of this many features is clearly smaller than the Gram matrix.
+inline bool few_features(double count, Index unknowns) { return count <= 0.75 * double(unknowns); }
+
+// An inverse that keeps Uᵀ·c = 0, and refers to its family.
+class FeatureInverse : public Inverse {
+ public:
+  // If the noise is too small for the exact inverse to be refined, this one gives the coefficients
+  // of least norm with the same predictions, and so does not solve the system itself.
   bool least_norm = false;
   bool singular = false;
+  // In that case, the largest relative error that rounding those coefficients put into the
+  // predictions of any solve so far. It is large where the features' scales differ widely.
+  mutable double rounding_error = 0;
 };
 
-// The family's kernel must have features. The result keeps Uᵀ·c = 0, and refers to the family.
-FeatureInverse feature_inverse(const Run& run, const Shifted& family);
+// The family's kernel must have features.
+std::shared_ptr<const FeatureInverse> feature_inverse(const Run& run, const Shifted& family);
 
 }  // namespace opkern

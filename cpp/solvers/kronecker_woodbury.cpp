@@ -153,31 +153,21 @@ class KroneckerWoodbury final : public LowRank {
             outputs * top * top + Triangle<double>::bytes(Index(size)) / 8};
   }
 
-  InversePtr build(const Run& run, const PivotedCholesky<float>& factor, double level,
-                   double largest) const override {
-    return build_in(run, factor, level, largest);
-  }
-  InversePtr build(const Run& run, const PivotedCholesky<double>& factor, double level,
-                   double largest) const override {
-    return build_in(run, factor, level, largest);
+  InversePtr build(const Run& run, Factor any, double level, double largest) const override {
+    const auto invert = [&]<class T>(const PivotedCholesky<T>* factor) -> InversePtr {
+      const std::vector<Index> used = ranks(factor->decay(), level, factor->rank());
+      double remainder = 0;
+      for (Index j = 0; j < gains_.size(); ++j)
+        remainder += gains_[j] * factor->decay().mean_remainder(used[j]) / double(gains_.size());
+      const double ridge = std::max((1 + remainder) / std::max(top_gain(), 1e-30),
+                                    8 * std::numeric_limits<T>::epsilon() * largest);
+      return std::make_shared<KroneckerInverse<T>>(run, family_.observed, layout_, factor->factor(),
+                                                   used, ridge);
+    };
+    return constrained(run, std::visit(invert, any), family_);
   }
 
  private:
-  template <class T>
-  InversePtr build_in(const Run& run, const PivotedCholesky<T>& factor, double level,
-                      double largest) const {
-    const std::vector<Index> used = ranks(factor.decay(), level, factor.rank());
-    double remainder = 0;
-    for (Index j = 0; j < gains_.size(); ++j)
-      remainder += gains_[j] * factor.decay().mean_remainder(used[j]) / double(gains_.size());
-    const double ridge = std::max((1 + remainder) / std::max(top_gain(), 1e-30),
-                                  8 * std::numeric_limits<T>::epsilon() * largest);
-    return constrained(run,
-                       std::make_shared<KroneckerInverse<T>>(run, family_.observed, layout_,
-                                                             factor.factor(), used, ridge),
-                       family_);
-  }
-
   const Shifted& family_;
   Layout layout_;
 };

@@ -89,25 +89,15 @@ class Woodbury final : public LowRank {
     return total;
   }
 
-  InversePtr build(const Run& run, const PivotedCholesky<float>& factor, double level,
-                   double largest) const override {
-    return build_in(run, factor, level, largest);
-  }
-  InversePtr build(const Run& run, const PivotedCholesky<double>& factor, double level,
-                   double largest) const override {
-    return build_in(run, factor, level, largest);
+  InversePtr build(const Run& run, Factor any, double level, double largest) const override {
+    const auto invert = [&]<class T>(const PivotedCholesky<T>* factor) -> InversePtr {
+      const std::vector<Index> used = ranks(factor->decay(), level, factor->rank());
+      return std::make_shared<WoodburyInverse<T>>(run, family_, *factor, gains_, used, largest);
+    };
+    return constrained(run, std::visit(invert, any), family_);
   }
 
  private:
-  template <class T>
-  InversePtr build_in(const Run& run, const PivotedCholesky<T>& factor, double level,
-                      double largest) const {
-    const std::vector<Index> used = ranks(factor.decay(), level, factor.rank());
-    return constrained(
-        run, std::make_shared<WoodburyInverse<T>>(run, family_, factor, gains_, used, largest),
-        family_);
-  }
-
   const Shifted& family_;
 };
 

@@ -4,6 +4,8 @@
 // spectrum above θ, and leaves conjugate gradients a condition number of about 1 + θ.
 #pragma once
 
+#include <variant>
+
 #include "solvers/pivoted_cholesky.hpp"
 #include "solvers/system.hpp"
 
@@ -33,10 +35,8 @@ class LowRank {
   virtual Expense expense(const std::vector<Index>& ranks) const = 0;
 
   // `largest` estimates the whitened matrix's largest eigenvalue. The result keeps Uᵀ·c = 0.
-  virtual InversePtr build(const Run& run, const PivotedCholesky<float>& factor, double level,
-                           double largest) const = 0;
-  virtual InversePtr build(const Run& run, const PivotedCholesky<double>& factor, double level,
-                           double largest) const = 0;
+  using Factor = std::variant<const PivotedCholesky<float>*, const PivotedCholesky<double>*>;
+  virtual InversePtr build(const Run& run, Factor factor, double level, double largest) const = 0;
 
  protected:
   explicit LowRank(Observed observed) : observed_(std::move(observed)) {}

@@ -3,11 +3,10 @@
 #include "linalg/multiply.hpp"
 #include "operators/gram.hpp"
 #include "solvers/nystrom_preconditioner.hpp"
+#include "solvers/recurrence.hpp"
 
 namespace opkern {
 namespace {
-
-using Row = Eigen::Array<double, 1, Eigen::Dynamic>;
 
 // K(x, z)·C for coefficients with one row per point.
 RowMatrix times(const Run& run, const Kernel& kernel, const PointsPtr& x, const PointsPtr& z,
@@ -106,45 +105,32 @@ Solution solve_nystrom(const Run& run, const Problem& sample, const PointsPtr& c
     total.topRows(m) -= times(run, *sample.kernel, centres, centres, function.topRows(m));
     return total;
   };
-  // A scalar kernel's outputs have an iteration each; other kernels' share one.
-  const auto dots = [&](const RowMatrix& a, const RowMatrix& b) -> Row {
-    const Row each = a.cwiseProduct(b).colwise().sum();
-    return sample.kernel->outputs() == 1 ? each : Row::Constant(each.size(), each.sum());
-  };
-
-  RowMatrix function = RowMatrix::Zero(m + 1, sample.outputs());
+  Matrix function = Matrix::Zero(m + 1, sample.outputs());
   function.row(m) = preconditioner.start().intercept;
-  RowMatrix residual = gradient(function, true), direction = preconditioner.solve(run, residual),
-            best = function;
-  Row energy = dots(residual, direction);
-  const Row initial = energy.max(1e-300);
-  Row least = energy / initial;
+  Matrix residual = gradient(function, true), best = function;
+  Recurrence recurrence(function.cols(), /*coupled=*/sample.kernel->outputs() > 1);
+  recurrence.turn(residual, preconditioner.solve(run, residual));
+  const Row initial = recurrence.energy().max(1e-300);
+  Row least = recurrence.energy() / initial;
 
   Solution solution = preconditioner.start();
   const double target = std::pow(std::max(options.tolerance, kEpsilon), 2);
   const Index allowed = options.max_iterations.value_or(kDefaultIterations);
-  Eigen::Array<bool, 1, Eigen::Dynamic> active = least > target;
+  recurrence.continue_only(least > target);
   for (Index since_best = 0;
-       active.any() && solution.iterations < allowed && since_best < kPatience;
+       recurrence.running() && solution.iterations < allowed && since_best < kPatience;
        ++solution.iterations, ++since_best) {
-    const RowMatrix image = -gradient(direction, false);
-    const Row curvature = dots(direction, image);
-    active = active && curvature > 0;
-    const Row step = active.select(energy / curvature, 0);
-    function += direction * step.matrix().asDiagonal();
-    residual -= image * step.matrix().asDiagonal();
-    const RowMatrix z = preconditioner.solve(run, residual);
-    const Row beta = active.select(-step * dots(z, image) / energy, 0);
-    direction = z + direction * beta.matrix().asDiagonal();
-    energy = dots(residual, z);
-    for (Index k = 0; k < energy.size(); ++k) {
-      if (energy[k] / initial[k] < least[k]) {
-        least[k] = energy[k] / initial[k];
+    recurrence.step(-gradient(recurrence.direction(), false), function, residual);
+    recurrence.turn(residual, preconditioner.solve(run, residual));
+    const Row shares = recurrence.energy() / initial;
+    for (Index k = 0; k < shares.size(); ++k) {
+      if (shares[k] < least[k]) {
+        least[k] = shares[k];
         best.col(k) = function.col(k);
         since_best = 0;
       }
     }
-    active = active && least > target;
+    recurrence.continue_only(least > target);
     stage.advance(std::clamp(std::log(least.maxCoeff()) / std::log(target), 0.0, 1.0),
                   std::sqrt(least.maxCoeff()));
   }

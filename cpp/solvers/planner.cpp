@@ -163,7 +163,8 @@ class Planner {
 
   Flops feature_cost() const {
     const Index count = family_.observed.kernel()->feature_count(*family_.observed.points());
-    if (count == Kernel::kNoFeatures || 2 * count > family_.size()) return kInfinity;
+    if (count == Kernel::kNoFeatures || !few_features(double(count), family_.size()))
+      return kInfinity;
     const auto W = double(count), shifts = double(family_.shifts.size());
     // Normal equations cannot weigh exact observations against noisy ones.
     const bool even = family_.noise.maxCoeff() < 1e30 * family_.noise.minCoeff();
@@ -172,15 +173,17 @@ class Planner {
   }
 
   std::optional<Fit> in_feature_space() const {
-    const FeatureInverse space = feature_inverse(run_, family_);
+    const auto space = feature_inverse(run_, family_);
     // A shared intercept needs the system's own inverse.
-    if (space.least_norm && spectral_ && system_.intercept.size() > 0 &&
+    if (space->least_norm && spectral_ && system_.intercept.size() > 0 &&
         family_.intercept.size() == 0)
       return {};
-    Fit fit = solve_once(run_, system_, product_, *whole(space.inverse));
-    // The coefficients that solve the system add a null vector, which absorbs the whole residual.
-    if (space.least_norm) fit.residual = 0;
-    return labelled(std::move(fit), Method::kFeatures, space.singular);
+    Fit fit = solve_once(run_, system_, product_, *whole(space));
+    // The coefficients that solve the system add a null vector, which absorbs the rest.
+    if (space->least_norm) fit.residual = space->rounding_error;
+    constexpr double kNoticeable = 1e-4;
+    const bool inexact = fit.residual > kNoticeable;
+    return labelled(std::move(fit), Method::kFeatures, space->singular || inexact);
   }
 
   // Conjugate gradients; nothing if a direct solve that costs `rival` is, or turns out, better.

@@ -59,7 +59,7 @@ class Shopper {
   }
 
   Preconditioning low_rank(const Run& run) {
-    choice_.plan.inverse = recipe_.build(run, factor_, choice_.level, largest_);
+    choice_.plan.inverse = recipe_.build(run, &factor_, choice_.level, largest_);
     return choice_.plan;
   }
 
@@ -104,7 +104,8 @@ class Shopper {
       iterations = digits * vecchia_iterations(run, family_.observed, factor_, recipe_.top_gain());
     }
     const Flops cost = total(factor_.rank(), iterations);
-    const bool can_wait = vecchia_fits(2 * factor_.rank() + kLargestBlock) || !own_plan_competes;
+    // Once doubled, the factor must still leave room for the copy that neighbours need.
+    const bool can_wait = vecchia_fits(2 * factor_.rank() + kLargestBlock);
     const bool premature = iterations > digits * kFew && cost > patience && can_wait;
     if (!vecchia_fits(factor_.rank()) || cost > to_beat() || premature)
       return {nullptr, iterations};
@@ -213,9 +214,7 @@ Preconditioning precondition(const Run& run, const Shifted& family, const Budget
     for (bool more = true; more;) {
       more = shopper.pursue(run, budget.rival, std::max<Index>(2 * shopper.rank(), 128));
       // While the factor still grows, its forecast may yet improve a hundredfold.
-      // But once doubled it would leave no room for the copy that neighbours need.
-      const bool can_wait = more && 6 * shopper.bytes() < budget.bytes;
-      const Flops patience = can_wait ? 4 * shopper.spent() : kInfinity;
+      const Flops patience = more ? 4 * shopper.spent() : kInfinity;
       Budget rest = budget;
       rest.bytes -= shopper.bytes();
       const Preconditioning sparse =

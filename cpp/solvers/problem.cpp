@@ -3,6 +3,7 @@
 #include "kernels/families.hpp"
 #include "linalg/finite.hpp"
 #include "operators/gram.hpp"
+#include "solvers/features.hpp"
 #include "solvers/planner.hpp"
 #include "solvers/reduction.hpp"
 
@@ -20,7 +21,7 @@ std::optional<Problem> tabulated(const Run& run, const Problem& problem) {
   if (terms.size() > 1 || !term.separable() || !costly ||
       32 * double(n) * double(n) > run.max_memory() ||
       (features != Kernel::kNoFeatures &&
-       2 * term.kernel->feature_entries(*term.points) <= double(n))) {
+       few_features(term.kernel->feature_entries(*term.points), n))) {
     return {};
   }
   RowMatrix values(n, n);

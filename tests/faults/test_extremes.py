@@ -134,3 +134,30 @@ def test_a_kernel_at_the_end_of_the_range_is_refused(rng):
     kernel = k.Separable(k.Gaussian(1), 1e306 * B2)
     with pytest.raises(ValueError, match="rescale"):
         ok.KernelRidge(kernel, 1e-3, solver="cg").fit(X, np.where(np.eye(6, 2), np.nan, X[:, :2]))
+
+
+@pytest.mark.parametrize(
+    ("container", "options"), [(sparse.csr_array, {}), (np.asarray, {"centers": 10})]
+)
+def test_sparse_rows_and_centres_far_from_the_origin(container, options, rng):
+    X, y, offset = lattice(rng, 200, 3), rng.normal(size=200), [1.7e9, 0, 0]
+    model = ok.KernelRidge(k.Linear(), 1.0, **options).fit(container(X + offset), y)
+    assert_close(model.predict(container(X + offset)), Ridge(1.0).fit(X, y).predict(X), 1e-6)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_linear_columns_whose_scales_no_coefficients_can_bridge(container, rng):
+    X, y = rng.normal(size=(500, 3)), rng.normal(size=500)
+    with pytest.warns(UserWarning, match="like scales"):
+        model = ok.KernelRidge(k.Linear(), 1.0).fit(container(X * [1e8, 1, 1]), y)
+    assert model.residual_ > 1e-4
+    X *= [1e4, 1, 1]
+    model.fit(container(X), y)
+    assert_close(model.predict(container(X)), Ridge(1.0).fit(X, y).predict(X), 1e-5)
+
+
+def test_a_prediction_that_overflows_is_refused(rng):
+    model = ok.KernelRidge(k.Polynomial(3), 1.0).fit(rng.normal(size=(9, 2)), rng.normal(size=9))
+    for predict in (model.predict, model.predict_jacobian):
+        with pytest.raises(ValueError, match="overflows at row 1"):
+            predict([[0, 0], [1e305, 1]])

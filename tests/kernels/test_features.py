@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from opkern import KernelRidge
+from opkern import KernelRidge, _core
 from opkern import kernels as k
 from support import reference
 from support.catalogue import B2, CATALOGUE, SCALES, cloud, waves
@@ -90,3 +90,13 @@ def test_large_fit_is_ridge_regression_on_the_features(kernel, rng):
     penalty = np.diag([1.0] * (A.shape[1] - 2) + [0.0, 0.0])
     theta = np.linalg.solve(A.T * precision @ A + penalty, A.T * precision @ Y[observed])
     assert_close(model.predict(Z), design(Z) @ theta, 1e-8)
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 8, 9, 34])
+@pytest.mark.parametrize("reach", [1e-9, 7, 1e6])
+def test_waves_are_cosines_a_quarter_turn_apart(count, reach, rng):
+    angles = rng.uniform(-reach, reach, (300, (count + 1) // 2))
+    amplitudes = rng.normal(size=(3, count))
+    pairs = np.stack([np.cos(angles), -np.sin(angles)], axis=2).reshape(300, 1, -1)[:, :, :count]
+    waves = _core.waves(angles, amplitudes, _core.Run(2, 10**9))
+    assert_close(waves, (pairs * amplitudes).reshape(-1, count), 4e-16 * (1 + reach))

@@ -157,3 +157,12 @@ def test_sparse_fit_is_the_dense_solve(name, solver, rng):
     expected = reference.fit(kernel, X, Y, 0.1).predict(Z)
     assert_close(model.predict(sparse.csr_array(Z)), expected, 1e-8)
     assert_close(model.predict(Z), expected, 1e-8)
+
+
+@pytest.mark.parametrize("n", [2_896, 2_901])
+def test_a_gram_matrix_too_large_for_the_cache(n, rng):
+    X, kernel = rng.normal(size=(n, 6)), k.Matern(2.0)
+    K = kernel(X)
+    np.testing.assert_array_equal(K, K.T)
+    assert_close(K, kernel(X, X.copy()), 1e-13)
+    assert_close(K[::97], reference.gram(kernel, X[::97], X), 1e-13)

@@ -59,7 +59,7 @@ class CentredFit:
         candidates = max(_CANDIDATES_PER_CENTRE * count, 1000)
         surveyed = self._random_rows(max(min(_SURVEY_ROWS, self._most_rows), candidates))
         observations = stream.take(surveyed)
-        self.survey = System(observations.adapt(kernel), observations, fit_intercept)
+        self.survey = System.adapted(kernel, observations, fit_intercept)
         self._own_rows = np.empty(0, np.int64)  # of the stream, that are centres
         if count:
             _core.require_nystrom_memory(min(count, stream.size), run)

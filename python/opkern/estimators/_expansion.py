@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal, cast
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,6 +28,8 @@ from opkern.kernels.separable import Separable
 # has about this many input entries times outputs, and enough rows to keep every thread busy.
 _CHUNK_ENTRIES = 2**21
 _LEAST_CHUNK_ROWS = 512
+
+Evaluate: TypeAlias = Callable[[Rows, Array, _core.Run], Array]
 
 
 class Expansion(BaseEstimator):
@@ -82,8 +84,17 @@ class Expansion(BaseEstimator):
         values += self._intercept
         return values
 
-    def _in_chunks(self, evaluate: Callable[[Rows, Array, _core.Run], Array], rows: Rows) -> Array:
+    def _in_chunks(self, evaluate: Evaluate, rows: Rows) -> Array:
         """``evaluate(rows, coefficients, run)``, whose result has one entry per row."""
+        result = self._evaluate(evaluate, rows)
+        if not _core.all_finite(result):
+            raise ValueError(
+                f"The prediction overflows at row {np.argwhere(~np.isfinite(result))[0, 0]} of X, "
+                "which is too far from the training rows; check its units."
+            )
+        return result
+
+    def _evaluate(self, evaluate: Evaluate, rows: Rows) -> Array:
         m = rows.shape[0]
         # Sparse rows count their stored entries, unless they are made dense to meet dense ones.
         stored = m * rows.shape[1] if isinstance(self._bound.rows, np.ndarray) else rows.size

@@ -60,7 +60,8 @@ def solution_warnings(
     if solution.singular:
         yield UserWarning(
             "The system is singular to working precision, so its null space was dropped, and "
-            "repeated observations count as their weighted mean; raise alpha to avoid this."
+            "repeated observations count as their weighted mean; raise alpha to avoid this, or "
+            "bring the columns of a linear kernel to like scales."
         )
     if open_outputs := solution.open_outputs:
         yield UserWarning(

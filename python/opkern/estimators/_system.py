@@ -50,7 +50,7 @@ class System:
     def adapted(cls, kernel: Kernel, observations: Observations, fit_intercept: bool) -> "System":
         """For a kernel as the user gave it."""
         kernel, rows = observations.adapt(kernel), observations.rows
-        if as_flag(fit_intercept, "fit_intercept") and isinstance(rows, np.ndarray):
+        if as_flag(fit_intercept, "fit_intercept"):
             centred = with_centred_linear_terms(kernel, rows)
             # An intercept that the data leave open is 0, and so absorbs nothing.
             if centred is not kernel and observations.targets.reach_every_output():

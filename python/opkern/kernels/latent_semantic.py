@@ -1,9 +1,9 @@
 """The latent semantic kernel (Cristianini, Shawe-Taylor and Lodhi, 2002)."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Self
 
-import joblib
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
@@ -142,5 +142,10 @@ def _fingerprint(value: Any) -> Any:
         return [_fingerprint(item) for item in value]
     if sparse.issparse(value):
         rows = value.tocsr()
-        return joblib.hash((rows.shape, rows.indptr, rows.indices, rows.data), "sha1")
-    return joblib.hash(value, "sha1") if hasattr(value, "__array__") else value
+        return rows.shape, _fingerprint([rows.indptr, rows.indices, rows.data])
+    if not hasattr(value, "__array__"):
+        return value
+    array = np.ascontiguousarray(value)
+    if array.dtype.hasobject:
+        return array.tolist()
+    return array.shape, array.dtype, hashlib.sha1(array, usedforsecurity=False).digest()

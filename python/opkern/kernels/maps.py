@@ -158,16 +158,13 @@ class LonLat(Map):
 
     def _derivative(self, X: Array, by_longitude: int, by_latitude: int) -> Array:
         """A partial derivative of the image, of these orders, per degree."""
-
-        def cos_sin(degrees: Array, order: int) -> tuple[Array, Array]:
-            cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-            for _ in range(order):
-                cos, sin = -sin * np.pi / 180, cos * np.pi / 180
-            return cos, sin
-
-        cos_lon, sin_lon = cos_sin(X[:, 0], by_longitude)
-        cos_lat, sin_lat = cos_sin(X[:, 1], by_latitude)
-        point = np.stack([cos_lat * cos_lon, cos_lat * sin_lon, sin_lat * (by_longitude == 0)], 1)
+        angles = np.radians(X)
+        cos, sin = np.cos(angles), np.sin(angles)
+        for column in (0,) * by_longitude + (1,) * by_latitude:
+            cos[:, column], sin[:, column] = -np.radians(sin[:, column]), np.radians(cos[:, column])
+        point = np.column_stack([cos[:, 1] * cos[:, 0], cos[:, 1] * sin[:, 0], sin[:, 1]])
+        if by_longitude:
+            point[:, 2] = 0
         return as_positive(self.radius, "radius") * point
 
     def _evaluate(self, X: Array, *, with_frames: bool) -> tuple[Array, Array | None]:

@@ -38,8 +38,8 @@ class DistanceKernel(Kernel):
 
     def _is_invariant(self, permutations: Indices) -> bool:
         # Automatic scales of columns that a group exchanges are equal only up to rounding.
-        scales = np.broadcast_to(self._scales(permutations.shape[1]), permutations.shape[1])
-        return np.allclose(scales[permutations], scales, rtol=1e-13, atol=0)
+        scales = self._scales(permutations.shape[1])
+        return scales.size == 1 or np.allclose(scales[permutations], scales, rtol=1e-13, atol=0)
 
 
 class Radial(DistanceKernel):

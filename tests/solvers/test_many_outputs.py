@@ -1,0 +1,67 @@
+"""The routes that many outputs, or few features, open, against the dense reference."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import opkern as ok
+from opkern import kernels as k
+from support import reference
+from support.catalogue import B2
+from support.checks import assert_close
+
+
+@pytest.mark.parametrize("kernel", [k.Gaussian(1.5), k.Linear()], ids=repr)
+@pytest.mark.parametrize("T", [15, 16, 41])
+@pytest.mark.parametrize("fit_intercept", [False, True])
+def test_each_of_many_outputs_has_its_own_intercept_and_unit(kernel, T, fit_intercept, rng):
+    X, Z, weights = rng.normal(size=(60, 3)), rng.normal(size=(7, 3)), rng.uniform(0.1, 5, 60)
+    Y, units = rng.normal(size=(60, T)) + 5 * rng.normal(size=T), np.logspace(-9, 9, T)
+    Y[:, 3] = 0
+    model = ok.KernelRidge(kernel, 0.1, fit_intercept=fit_intercept).fit(X, Y * units, weights)
+    expected = reference.fit(kernel, X, Y, 0.1, sample_weight=weights, fit_intercept=fit_intercept)
+    assert_close(model.predict(Z) / units, expected.predict(Z), 1e-10)
+    assert_close(model.predict(Z[:1]) / units, expected.predict(Z[:1]), 1e-10)
+    assert 0 < model.residual_ < 1e-9
+
+
+@pytest.mark.parametrize("T", [3, 4, 5, 9, 33])
+@pytest.mark.parametrize("n", [1, 8, 9, 10, 70])
+def test_shifts_that_fill_simd_lanes_or_do_not(n, T, rng):
+    X, Y, root = rng.normal(size=(n, 2)), rng.normal(size=(n, T)), rng.normal(size=(T, T))
+    kernel, alpha = k.Separable(k.Matern(1.0), root @ root.T), rng.uniform(0.05, 0.2, T)
+    model = ok.KernelRidge(kernel, alpha, solver="spectral").fit(X, Y)
+    assert_close(model.predict(X + 0.1), reference.fit(kernel, X, Y, alpha).predict(X + 0.1), 1e-9)
+
+
+def test_jacobians_of_many_outputs_of_a_scalar_derivative_kernel(rng):
+    X, Y, Z = rng.normal(size=(20, 1)), rng.normal(size=(20, 12)), rng.normal(size=(5, 1))
+    model = ok.KernelRidge(k.CurlFree(k.Gaussian(1.0)), 0.1).fit(X, Y)
+    slopes = (model.predict(Z + 1e-5) - model.predict(Z - 1e-5)) / 2e-5
+    assert_close(model.predict_jacobian(Z)[:, :, 0], slopes, 1e-7)
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [k.Linear(), 2 * k.Linear() + k.Constant(3), k.Separable(k.Linear(), B2) + k.Constant(1)],
+    ids=repr,
+)
+@pytest.mark.parametrize(("n", "d"), [(300, 20), (1100, 700), (900, 5000)])
+@pytest.mark.parametrize("gaps", [False, True])
+def test_sparse_features(kernel, n, d, gaps, rng):
+    X = sparse.csr_array(rng.normal(size=(n, d)) * (rng.random((n, d)) < 6 / d))
+    Y = rng.normal(size=(n, 2))
+    if gaps:
+        Y[rng.random(Y.shape) < 0.2] = np.nan
+    expected = reference.fit(kernel, X.toarray(), Y, 2.0).predict(X[:30].toarray())
+    assert_close(ok.KernelRidge(kernel, 2.0).fit(X, Y).predict(X[:30]), expected, 1e-5)
+
+
+def test_sparse_linear_fits_cost_what_their_entries_do(rng):
+    n, d = 100_000, 200_000  # the Gram matrix would take 80 GB, and the normal matrix 320
+    rows, columns = np.arange(n).repeat(4), rng.integers(d, size=4 * n)
+    X, y = sparse.csr_array((rng.normal(size=4 * n), (rows, columns)), (n, d)), rng.normal(size=n)
+    model = ok.KernelRidge(k.Linear(), 5.0, max_memory="300MB").fit(X, y)
+    fitted = X @ (X.T @ model.dual_coef_) + model.intercept_
+    assert np.linalg.norm(fitted + 5 * model.dual_coef_ - y) <= 1e-6 * np.linalg.norm(y)
+    assert_close(model.predict(X), fitted, 1e-12)
