@@ -46,11 +46,10 @@ def error_coefficients(targets: Targets, counts: NDArray[Any]) -> Array:
 def mean_error(errors: Array) -> Array:
     """The mean over the outputs that were tested, on the last axis."""
     mean: Array = np.add.reduce(errors, axis=-1) / errors.shape[-1]
-    if not np.count_nonzero(np.isnan(mean)):
-        return mean
-    tested = ~np.isnan(errors)
-    count = tested.sum(axis=-1)
-    mean = np.where(tested, errors, 0.0).sum(axis=-1) / np.where(count > 0, count, np.nan)
+    if np.count_nonzero(np.isnan(mean)):
+        tested = ~np.isnan(errors)
+        count = tested.sum(axis=-1)
+        mean = np.where(tested, errors, 0.0).sum(axis=-1) / np.where(count > 0, count, np.nan)
     return mean
 
 
