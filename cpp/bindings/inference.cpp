@@ -1,7 +1,7 @@
 #include "bindings/solvers.hpp"
 #include "inference/inducing.hpp"
+#include "inference/iterative.hpp"
 #include "inference/likelihood.hpp"
-#include "inference/posterior.hpp"
 
 namespace opkern::bindings {
 namespace {
@@ -33,6 +33,18 @@ Array covariance_of(const Posterior& posterior, const KernelHandle& kernel,
   const View out = view_of_result(result);
   released(resources, [&](const Run& run) { posterior.covariance(run, query, out); });
   return result;
+}
+
+py::object sources_of(const Posterior& posterior, const KernelHandle& kernel,
+                      const PointsHandle& training, const PointsHandle& points,
+                      const Resources& resources) {
+  const Query query{kernel.kernel, training.points,    points.points, false,
+                    true,          points.points->size};
+  const auto found =
+      released(resources, [&](const Run& run) { return posterior.sources(run, query); });
+  if (!found) return py::none();
+  return py::make_tuple(to_array(found->mixing), to_array(ConstView(found->covariances).t()),
+                        to_array(ConstView(found->shared).t()));
 }
 
 // Python holds moments by rows, so the core's lower triangle is its upper one.
@@ -74,7 +86,8 @@ void bind_inducing(py::module_& module) {
 void bind_inference(py::module_& module) {
   py::class_<Posterior>(module, "Posterior", py::module_local())
       .def("covariance", covariance_of, "kernel"_a, "training"_a, "points"_a, "run"_a, "group"_a,
-           "derivative"_a, "with_intercept"_a);
+           "derivative"_a, "with_intercept"_a)
+      .def("sources", sources_of, "kernel"_a, "training"_a, "points"_a, "run"_a);
   py::class_<ExactPosterior, Posterior>(module, "ExactPosterior", py::module_local())
       .def_property_readonly("log_likelihood", &ExactPosterior::log_likelihood)
       .def(
@@ -105,7 +118,7 @@ void bind_inference(py::module_& module) {
       [](const Problem& problem, const Resources& resources) {
         const Cost cost =
             released(resources, [&](const Run& run) { return ExactPosterior::cost(run, problem); });
-        return std::pair(cost.factorization, cost.bytes);
+        return std::tuple(cost.factorization, cost.bytes, cost.query);
       },
       "problem"_a, "run"_a);
   module.def("likelihood", likelihood_of, "problem"_a, "blocks"_a, "run"_a, "decouple"_a,

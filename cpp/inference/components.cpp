@@ -50,10 +50,8 @@ class Factors final : public ComponentInverses {
   Factors(const Run& run, const Components& components, const Factors* earlier)
       : components_(components) {
     for (const Group& group : components.groups) {
-      const Observed& all = components.scalar;
-      auto factor =
-          Factor::of(run, std::ssize(group.rows) == all.size() ? all : all.take(group.rows),
-                     group.gain, group.noise, earlier ? earlier->beginning_of(group) : nullptr);
+      auto factor = Factor::of(run, components.observed_by(group), group.gain, group.noise,
+                               earlier ? earlier->beginning_of(group) : nullptr);
       if (!factor) return;
       factors_.push_back(std::move(*factor));
     }
@@ -68,12 +66,21 @@ class Factors final : public ComponentInverses {
     return total;
   }
 
-  Matrix solve(const Run& run, const Matrix& values) const override {
+  Matrix solve(const Run& run, const Vector& values) const override {
+    Matrix solved = Matrix::Zero(values.rows(), components_.basis.cols());
+    for (std::size_t g = 0; g < factors_.size(); ++g) {
+      Vector own = values(group(g).rows);
+      factors_[g].solve(run, own);
+      for (const Index j : group(g).members) solved.col(j)(group(g).rows) = own;
+    }
+    return solved;
+  }
+
+  Matrix solve_each(const Run& run, const Matrix& values) const override {
     Matrix solved = Matrix::Zero(values.rows(), values.cols());
     for (std::size_t g = 0; g < factors_.size(); ++g) {
       Matrix own = values(group(g).rows, group(g).members);
-      factors_[g].whiten(run, own);
-      factors_[g].whiten_transposed(run, own);
+      factors_[g].solve(run, own);
       solved(group(g).rows, group(g).members) = own;
     }
     return solved;
@@ -86,9 +93,7 @@ class Factors final : public ComponentInverses {
       const Buffer<double> own(std::ssize(rows), k.cols);
       for (Index c = 0; c < k.cols; ++c) own.col(c) = k.col(c)(rows);
       factors_[g].whiten(run, own);
-      Vector products = Vector::Zero(found.rows());
-      add_products(run, 1, own, own, {products.data(), k.cols, width, width, 1});
-      for (const Index j : group(g).members) found.col(j) = products;
+      group(g).set_products(run, own, own, width, found);
     }
     return found;
   }
@@ -142,12 +147,12 @@ class SharedEigensystem final : public ComponentInverses {
     values_ = eigen.values.cwiseMax(0);
     vectors_ = std::move(eigen.vectors);
     vectors_.array().colwise() *= whiten;
-    gains_.resize(J);
+    gains_ = components.gains();
     inverted_.resize(n, J);
     for (const Group& group : components.groups) {
       const Eigen::ArrayXd shifted = group.gain * values_.array() + group.noise[0];
       singular_ |= !(shifted[0] > 8 * kEpsilon * shifted[n - 1]);
-      for (const Index j : group.members) gains_[j] = group.gain, inverted_.col(j) = 1 / shifted;
+      for (const Index j : group.members) inverted_.col(j) = 1 / shifted;
     }
     log_determinant_ = double(J) * shared.array().log().sum() - inverted_.array().log().sum();
   }
@@ -155,7 +160,12 @@ class SharedEigensystem final : public ComponentInverses {
   bool singular() const { return singular_; }
   double log_determinant() const override { return log_determinant_; }
 
-  Matrix solve(const Run& run, const Matrix& values) const override {
+  Matrix solve(const Run& run, const Vector& values) const override {
+    const Vector spectrum = multiply(run, ConstView(vectors_).t(), values);
+    return multiply(run, vectors_, Matrix(spectrum.asDiagonal() * inverted_));
+  }
+
+  Matrix solve_each(const Run& run, const Matrix& values) const override {
     const Matrix spectrum = multiply(run, ConstView(vectors_).t(), values).cwiseProduct(inverted_);
     return multiply(run, vectors_, spectrum);
   }
@@ -163,11 +173,13 @@ class SharedEigensystem final : public ComponentInverses {
   Matrix explain(const Run& run, ConstView k, Index width) const override {
     const Matrix z = multiply(run, ConstView(vectors_).t(), k);
     if (width == 1) return multiply(run, ConstView(Matrix(z.cwiseAbs2())).t(), inverted_);
-    Matrix found(k.cols * width, inverted_.cols());
-    for (Index a = 0; a < k.cols; ++a) {
-      const Matrix pairs = z.col(a).asDiagonal() * z.middleCols(a / width * width, width);
-      found.middleRows(a * width, width) = multiply(run, ConstView(pairs).t(), inverted_);
-    }
+    Matrix found = Matrix::Zero(k.cols * width, inverted_.cols());
+    run.parallel_for(k.cols, double(found.size()) * double(k.rows), [&](Index task) {
+      const Index a = k.cols - 1 - task, count = a % width + 1;
+      const Matrix pairs = z.col(a).asDiagonal() * z.middleCols(a + 1 - count, count);
+      multiply_add<double>(1, ConstView(pairs).t(), inverted_,
+                           View(found).row_block({a * width, count}));
+    });
     return found;
   }
 
@@ -200,6 +212,18 @@ std::unique_ptr<ComponentInverses> unless_singular(std::unique_ptr<Inverses> inv
 
 }  // namespace
 
+void Group::set_products(const Run& run, ConstView left, ConstView right, Index width,
+                         Matrix& found) const {
+  add_products(run, 1, left, right, {&found(0, members[0]), left.cols, width, width, 1});
+  for (const Index j : std::span(members).subspan(1)) found.col(j) = found.col(members[0]);
+}
+
+Vector Components::gains() const {
+  Vector found = Vector::Zero(basis.cols());
+  for (const Group& group : groups) found(group.members).setConstant(group.gain);
+  return found;
+}
+
 std::optional<Components> Components::of(const Run& run, const Evidence& evidence) {
   const Observed& observed = evidence.system().observed;
   if (!observed.separable()) return {};
@@ -210,7 +234,7 @@ std::optional<Components> Components::of(const Run& run, const Evidence& evidenc
 }
 
 bool Components::by_eigensystem(const Run& run) const {
-  const double eigensystem_bytes = 24 * std::pow(double(scalar.size()), 2);
+  const double eigensystem_bytes = Eigensystem::bytes(scalar.size());
   return shifted && (std::ssize(groups) > kFactorsPerEigensystem ||
                      factor_bytes(*this) > std::max(run.max_memory() / 2, eigensystem_bytes));
 }
@@ -218,15 +242,16 @@ bool Components::by_eigensystem(const Run& run) const {
 Cost Components::cost(const Run& run) const {
   const auto n = double(scalar.size()), T = double(basis.cols());
   const double vectors = 8 * T * (16 * n + 8 * T);
-  const Flops mixing = n * T * T * T / 2;
-  if (by_eigensystem(run))
-    return {double(kFactorsPerEigensystem) * n * n * n / 3 + mixing, 24 * n * n + vectors};
-  Flops work = mixing;
+  const Flops mixing = T * T * (4 * n + 30 * T);
+  Flops work = mixing, query = 0;
   for (const Group& group : groups) {
     const auto size = double(group.rows.size());
     work += size * size * (size / 3 + scalar.entry_cost() / 2);
+    query += size * size;
   }
-  return {work, factor_bytes(*this) + vectors};
+  if (!by_eigensystem(run)) return {work, factor_bytes(*this) + vectors, query};
+  return {double(kFactorsPerEigensystem) * n * n * n / 3 + mixing,
+          Eigensystem::bytes(scalar.size()) + vectors, query};
 }
 
 std::unique_ptr<ComponentInverses> ComponentInverses::of(const Run& run,

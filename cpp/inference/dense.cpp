@@ -20,13 +20,15 @@ class DensePosterior final : public ExactPosterior {
     solved_.rightCols(q) = system.intercept.dense();
     factor_->whiten(run, solved_);
     const View y = View(solved_).col_block({0, 1}), U = View(solved_).col_block({1, q});
-    const double of_intercept = set_root(multiply(run, U.t(), U));
-    solved_.rightCols(q) = multiply(run, U, root_);
+    intercept_ = InterceptPosterior::of(run, evidence_->reduction().intercept_basis(),
+                                        multiply(run, U.t(), U));
+    solved_.rightCols(q) = multiply(run, U, intercept_.root);
     const Matrix along = multiply(run, U.t(), y);
     solved_.col(0) -= multiply(run, U, along);
     const double deviance = solved_.col(0).squaredNorm() + factor_->log_determinant();
     factor_->whiten_transposed(run, solved_);
-    set_fit(solved_.col(0), multiply(run, root_, along), deviance + of_intercept);
+    set_fit(solved_.col(0), multiply(run, intercept_.root, along),
+            deviance + intercept_.log_determinant);
   }
 
   // ∂ log likelihood/∂A = ½·(c·cᵀ + A⁻¹·U·root·(A⁻¹·U·root)ᵀ − A⁻¹).
@@ -42,15 +44,16 @@ class DensePosterior final : public ExactPosterior {
                           dense_cost(*evidence_).bytes);
   }
 
-  Matrix explain(const Run& run, const Query& query, Range range, View out) const override {
+  void explain(const Run& run, const Query& query, Range range, View out) const override {
     const Buffer<double> k = evidence_->cross(run, query, range);
-    Matrix seen = multiply(run, ConstView(solved_).col_block({1, root_.cols()}).t(), k);
+    const ConstView solved = ConstView(solved_).col_block({1, solved_.cols() - 1});
+    intercept_.add_covariance(run, query, multiply(run, solved.t(), k), out);
     factor_->whiten(run, k);
     add_products(run, -1, k, k, out);
-    return seen;
   }
 
   std::optional<Factor> factor_;
+  InterceptPosterior intercept_;
   Matrix solved_;  // c, then A⁻¹·U·root
 };
 
@@ -60,7 +63,8 @@ Cost dense_cost(const Evidence& evidence) {
   const System& system = evidence.system();
   const auto n = double(system.size());
   return {n * n * (n / 3 + system.observed.entry_cost() / 2),
-          Triangle<double>::bytes(system.size()) + 24 * n * double(system.intercept.size() + 4)};
+          Triangle<double>::bytes(system.size()) + 24 * n * double(system.intercept.size() + 4),
+          n * n * double(evidence.problem().kernel->outputs())};
 }
 
 std::unique_ptr<ExactPosterior> dense_posterior(const Run& run, EvidencePtr evidence,

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "linalg/inverse.hpp"
-#include "linalg/multiply.hpp"
+#include "linalg/symmetric.hpp"
 #include "operators/gram.hpp"
 
 namespace opkern {
@@ -30,9 +30,7 @@ void read_lower(const Triangle<double>& triangle, Range rows, Range cols, View o
 // A block of the symmetric matrix that is on the diagonal, or wholly below it.
 void read_symmetric(const Triangle<double>& triangle, Range rows, Range cols, View out) {
   read_lower(triangle, rows, cols, out);
-  for (Index a = 1; rows.begin == cols.begin && a < rows.size; ++a) {
-    for (Index b = 0; b < a; ++b) out(b, a) = out(a, b);
-  }
+  if (rows.begin == cols.begin) mirror_lower(out);
 }
 
 // Σ weights ∘ ∂J/∂θ, for symmetric weights with one row per observation.

@@ -28,6 +28,10 @@ class Factor {
   // With A⁻¹ = Wᵀ·W: values = W·values, and values = Wᵀ·values. Columns are contiguous.
   void whiten(const Run& run, View values) const;
   void whiten_transposed(const Run& run, View values) const;
+  void solve(const Run& run, View values) const {
+    whiten(run, values);
+    whiten_transposed(run, values);
+  }
 
   // The gradient of Σ M ∘ A with M = ½(R·Rᵀ − A⁻¹) held fixed, by the parameters of `kernel`, which
   // stands for gain·J. It overwrites the factor.

@@ -26,9 +26,10 @@ std::vector<Index> open_outputs(const Run& run, const Matrix& basis, const Matri
 InducingPosterior::InducingPosterior(const Run& run,
                                      std::shared_ptr<const InducingFeatures> features,
                                      ConstView moments)
-    : Posterior(features->centres().size, features->intercept_basis()),
+    : Posterior(features->centres().size, features->kernel().outputs()),
       features_(std::move(features)) {
-  const Index M = features_->count(), q = basis_.cols();
+  const Matrix& basis = features_->intercept_basis();
+  const Index M = features_->count(), q = basis.cols();
   expect(moments.rows == M + q + 1 && moments.cols == moments.rows,
          "the moments must suit the features.");
   // The prior's precision is 1, unless rounding in the moments is larger.
@@ -48,37 +49,40 @@ InducingPosterior::InducingPosterior(const Run& run,
   const Matrix normal = rest.topLeftCorner(q, q);
   const Matrix root = inverse_root(run, normal, 100 * null_share(M));
   const bool is_open = root.cols() < q;
-  double deviance =
-      is_open ? -set_root(multiply(run, ConstView(root).t(), root)) : set_root(normal);
-  root_ = root;
-  if (is_open) solution_.open_outputs = open_outputs(run, basis_, normal, root);
+  const auto log_determinant = [&](Matrix square) {
+    return InterceptPosterior::of(run, Matrix(0, square.cols()), square).log_determinant;
+  };
+  intercept_ = {root, multiply(run, basis, root),
+                is_open ? -log_determinant(multiply(run, ConstView(root).t(), root))
+                        : log_determinant(normal)};
+  if (is_open) solution_.open_outputs = open_outputs(run, basis, normal, root);
 
   const Matrix along = multiply(run, ConstView(root).t(), Matrix(rest.topRightCorner(q, 1)));
   overlap_ = multiply(run, ConstView(half).col_block({0, q}), root);
   Vector weights = half.col(q) - multiply(run, overlap_, along);
   precision_.solve_upper(run, weights);
   solution_.coefficients = features_->coefficients(run, weights);
-  solution_.intercept = multiply(run, basis_, multiply(run, root, along));
+  solution_.intercept = multiply(run, intercept_.levels, along);
   solution_.method = Method::kNystrom;
 
-  deviance +=
-      rest(q, q) - along.squaredNorm() - double(root.cols()) * std::log(2 * std::numbers::pi);
+  double deviance = intercept_.log_determinant + rest(q, q) - along.squaredNorm() -
+                    double(root.cols()) * std::log(2 * std::numbers::pi);
   for (Index a = 0; a < M; ++a) deviance += 2 * std::log(precision_.diagonal(a));
   partial_log_likelihood_ = -deviance / 2;
 }
 
 Posterior::Batches InducingPosterior::batches(const Run& run) const {
-  return direct_batches(run, std::max<Index>(features_->count(), 1), basis_.rows(),
+  return direct_batches(run, std::max<Index>(features_->count(), 1), features_->kernel().outputs(),
                         features_->bytes());
 }
 
 // The data explain the features' prior variance, less what remains of it.
-Matrix InducingPosterior::explain(const Run& run, const Query& query, Range range, View out) const {
+void InducingPosterior::explain(const Run& run, const Query& query, Range range, View out) const {
   const Buffer<double> phi = features_->features(run, query, range);
   add_products(run, -1, phi, phi, out);
   precision_.solve_lower(run, phi);
   add_products(run, 1, phi, phi, out);
-  return multiply(run, ConstView(overlap_).t(), phi);
+  intercept_.add_covariance(run, query, multiply(run, ConstView(overlap_).t(), phi), out);
 }
 
 }  // namespace opkern

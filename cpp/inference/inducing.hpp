@@ -58,11 +58,12 @@ class InducingPosterior final : public Posterior {
 
  private:
   Batches batches(const Run& run) const override;
-  Matrix explain(const Run& run, const Query& query, Range range, View out) const override;
+  void explain(const Run& run, const Query& query, Range range, View out) const override;
 
   std::shared_ptr<const InducingFeatures> features_;
   Triangle<double> precision_;  // the Cholesky factor of w's, given b
   Matrix overlap_;              // its inverse times the moments of φ with U·root
+  InterceptPosterior intercept_;
   Solution solution_;
   double partial_log_likelihood_;
 };

@@ -1,6 +1,6 @@
 #include "inference/inducing.hpp"
 #include "linalg/eigensystem.hpp"
-#include "linalg/multiply.hpp"
+#include "linalg/symmetric.hpp"
 #include "operators/gram.hpp"
 #include "solvers/low_rank.hpp"
 
@@ -10,14 +10,14 @@ namespace {
 constexpr Index kPanel = 1024;  // entries of the data at a time
 
 // W with Wᵀ·B·W = I, turned so that B·W is B's Cholesky factor. That leaves LAPACK no choice of
-// signs or bases, so stored moments mean the same on every machine.
+// signs or bases, so stored moments mean the same on every machine. The turn is a QR factorisation
+// that skips dependent rows without reordering the others, which no library's does.
 Matrix triangular_whitening(const Run& run, const Matrix& B) {
   const Matrix W = inverse_root(run, B, null_share(B.rows())), root = multiply(run, B, W);
   Matrix turn = Matrix::Zero(W.cols(), W.cols());
   for (Index p = 0, found = 0; p < B.rows() && found < W.cols(); ++p) {
     Vector rest = root.row(p);
-    for (Index pass = 0; pass < 2 * found; ++pass)
-      rest -= turn.col(pass % found).dot(rest) * turn.col(pass % found);
+    for (int pass = 0; pass < 2; ++pass) rest -= multiply_by_square(run, turn, rest);
     if (rest.norm() > 1e-10 * root.row(p).norm()) turn.col(found++) = rest.normalized();
   }
   return multiply(run, W, turn);

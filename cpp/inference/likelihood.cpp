@@ -5,10 +5,14 @@
 namespace opkern {
 namespace {
 
+Likelihood without_slopes(const Problem& problem, double value) {
+  return {value, Vector::Zero(problem.kernel->parameters()),
+          RowMatrix::Zero(problem.noise.rows(), problem.noise.cols())};
+}
+
 Likelihood whole_likelihood(const Run& run, const Problem& problem, bool decouple,
                             bool with_gradient) {
-  Likelihood found{-kInfinity, Vector::Zero(problem.kernel->parameters()),
-                   RowMatrix::Zero(problem.noise.rows(), problem.noise.cols())};
+  Likelihood found = without_slopes(problem, -kInfinity);
   const auto posterior = ExactPosterior::of(run, problem, decouple);
   if (!posterior) return found;
   found.value = posterior->log_likelihood();
@@ -23,8 +27,7 @@ Likelihood whole_likelihood(const Run& run, const Problem& problem, bool decoupl
   return found;
 }
 
-}  // namespace
-
+// The problem on some of its rows.
 Problem take(const Problem& problem, std::span<const Index> rows) {
   const auto in_range = [&](Index i) { return 0 <= i && i < problem.points->size; };
   expect(!rows.empty() && std::ranges::all_of(rows, in_range), "a block must list rows.");
@@ -36,6 +39,8 @@ Problem take(const Problem& problem, std::span<const Index> rows) {
   return {problem.kernel,    problem.points->take(rows), of(problem.y),
           of(problem.noise), problem.intercept_basis,    of(problem.directions)};
 }
+
+}  // namespace
 
 Likelihood likelihood(const Run& run, const Problem& problem,
                       const std::vector<std::vector<Index>>& blocks, bool decouple,
@@ -49,8 +54,7 @@ Likelihood likelihood(const Run& run, const Problem& problem,
     parts[b] = whole_likelihood(run, take(problem, blocks[b]), decouple, with_gradient);
     stage.advance(double(b) / double(blocks.size()));
   });
-  Likelihood total{0, Vector::Zero(problem.kernel->parameters()),
-                   RowMatrix::Zero(problem.noise.rows(), problem.noise.cols())};
+  Likelihood total = without_slopes(problem, 0);
   for (std::size_t b = 0; b < blocks.size(); ++b) {
     total.value += parts[b].value;
     total.by_kernel += parts[b].by_kernel;

@@ -11,9 +11,6 @@ struct Likelihood {
   RowMatrix by_noise;  // shaped as the problem's noise
 };
 
-// The problem on some of its rows.
-Problem take(const Problem& problem, std::span<const Index> rows);
-
 // Each block of rows counts as independent of the others, with an intercept of its own; no blocks
 // means all rows together. `decouple` promises that the kernel is a kernels::separable node.
 Likelihood likelihood(const Run& run, const Problem& problem,

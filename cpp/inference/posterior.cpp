@@ -3,48 +3,12 @@
 #include <numbers>
 
 #include "inference/decoupled.hpp"
+#include "inference/decoupling.hpp"
 #include "inference/dense.hpp"
-#include "linalg/multiply.hpp"
 #include "operators/gram.hpp"
 
 namespace opkern {
 namespace {
-
-// The prior covariance at `range` of the query's points, in the query's layout.
-void prior(const Run& run, const Query& query, Range range, View out) {
-  const Kernel& kernel = *query.kernel;
-  const Index T = kernel.outputs();
-  const Span span = query.span(range);
-  if (query.group == 1) return diagonal_blocks(run, kernel, span, span, out);
-  if (query.group > 1) {
-    const Partition groups{range.size, query.group};
-    for (Index g = 0; g < groups.count(); ++g) {
-      const Span own = span.slice(groups[g]);
-      gram(run, kernel, own, own, out.row_block(entries(groups[g], T)));
-    }
-    return;
-  }
-  out.fill(0);
-  for (const Term& term : kernel.terms(query.points)) {
-    const Index own = term.kernel->outputs();
-    const Span at(*term.points, range, query.derivative);
-    RowMatrix blocks(range.size * own, own);
-    diagonal_blocks(run, *term.kernel, at, at, blocks);
-    for (Index a = 0; a < out.rows; ++a) {
-      const Index p = a % T;
-      out(a, 0) += term.separable() ? blocks(a / T, 0) * term.coupling(p, p) : blocks(a, p);
-    }
-  }
-}
-
-// Undoes what rounding does to a covariance matrix: asymmetry, and variances under 0.
-void tidy(View out) {
-  for (Index a = 0; a < out.rows; ++a) {
-    const Index own = a % out.cols;
-    out(a, own) = std::max(out(a, own), 0.0);
-    for (Index b = 0; b < own; ++b) out(a - own + b, own) = out(a, b);
-  }
-}
 
 Problem with_one_column(Problem problem) {
   expect(problem.kernel->outputs() == problem.y.cols() || problem.directions.size() > 0,
@@ -53,12 +17,6 @@ Problem with_one_column(Problem problem) {
 }
 
 }  // namespace
-
-Term Query::separable_term(const PointsPtr& at) const {
-  std::vector<Term> terms = kernel->terms(at);
-  expect(terms.size() == 1 && terms[0].separable(), "the query's kernel must be separable too.");
-  return std::move(terms[0]);
-}
 
 Evidence::Evidence(const Run& run, Problem problem)
     : problem_(with_one_column(std::move(problem))),
@@ -94,55 +52,51 @@ Buffer<double> Evidence::cross(const Run& run, const Query& query, Range range) 
   return found;
 }
 
-void add_products(const Run& run, double sign, ConstView left, ConstView right, View out) {
-  if (left.rows == 0) return;
-  if (out.cols == 1) {
-    for (Index k = 0; k < left.cols; ++k) out(k, 0) += sign * (left.col(k) * right.col(k)).sum();
-    return;
-  }
-  const Partition groups{left.cols, out.cols};
-  for (Index g = 0; g < groups.count(); ++g) {
-    multiply_add<double>(run, sign, left.col_block(groups[g]).t(), right.col_block(groups[g]),
-                         out.row_block(groups[g]));
-  }
-}
-
-// K(z, z) − kᵀ·A⁻¹·k + rᵀ·r, where r = rootᵀ·(u − Uᵀ·A⁻¹·k) carries the intercept's uncertainty.
-void Posterior::covariance(const Run& run, const Query& query, View out) const {
-  const Index T = query.kernel->outputs(), m = query.points->size;
-  expect(T == basis_.rows() && query.training->size == training_size_,
+void Posterior::check(const Query& query) const {
+  expect(query.kernel->outputs() == outputs_ && query.training->size == training_size_,
          "a query's kernel must have the problem's outputs and training points.");
   check_arguments(*query.kernel, *query.points, *query.training);
+}
+
+void Posterior::covariance(const Run& run, const Query& query, View out) const {
+  check(query);
   const Stage stage(run, "computing variances");
-  const Matrix levels = multiply(run, basis_, root_).transpose();
+  const Index m = query.points->size;
   const Batches wanted = batches(run);
-  const Partition chunks{m, round_up(wanted.points, std::max<Index>(query.group, 1))};
   const Flops work = query.kernel->parallel_work(wanted.work_per_point * double(m));
+  // Each thread gets as many chunks, unless there is only one, whose steps the threads then share.
+  const Index count =
+      m <= wanted.points ? 1 : round_up(ceil_div(m, wanted.points), run.lanes(work));
+  const Partition chunks{
+      m, round_up(std::max<Index>(ceil_div(m, count), 1), std::max<Index>(query.group, 1))};
   run.parallel_for(chunks.count(), work, [&](Index c) {
-    const View own = out.row_block(entries(chunks[c], T));
-    prior(run, query, chunks[c], own);
-    Matrix r = explain(run, query, chunks[c], own);
-    if (query.with_intercept) r -= levels.replicate(1, chunks[c].size);
-    add_products(run, 1, r, r, own);
-    tidy(own);
+    const View own = out.row_block(entries(chunks[c], outputs_));
+    query.prior(run, chunks[c], own);
+    explain(run, query, chunks[c], own);
+    tidy(run, own);
     stage.advance(double(c) / double(chunks.count()));
   });
 }
 
-Posterior::Batches Posterior::direct_batches(const Run& run, Index size, Index columns,
-                                             double held) {
-  constexpr double kFewest = 16, kMost = 240;  // columns: enough for a matrix product's full rate
-  const double affordable = (run.max_memory() - held) / (32.0 * double(size) * run.threads());
-  return {std::max<Index>(Index(std::clamp(affordable, kFewest, kMost)) / columns, 1),
-          double(size) * double(size + 30) * double(columns)};
+std::optional<Sources> Posterior::sources(const Run& run, const Query& query) const {
+  check(query);
+  if (!decoupling() || query.points->size == 0) return {};
+  const auto m = double(query.points->size), T = double(outputs_);
+  run.require(16 * m * (T * (m + T) + double(training_size_)),
+              "Drawing functions at " + std::to_string(query.points->size) + " points",
+              "ask for fewer points, or raise max_memory");
+  const Stage stage(run, "computing variances");
+  return decoupling()->sources(run, query);
 }
 
-double Posterior::set_root(Matrix normal) {
-  root_.setIdentity(normal.rows(), normal.rows());
-  if (normal.size() == 0) return 0;
-  if (!blas::potrf<double>(normal)) return NAN;
-  blas::trsm<double>(ConstView(normal).t(), blas::Side::kUpper, root_);
-  return 2 * normal.diagonal().array().log().sum();
+Posterior::Batches Posterior::direct_batches(const Run& run, Index size, Index columns,
+                                             double held) {
+  // Columns: enough for a matrix product's full rate, and for a small solve to repay its set-up.
+  constexpr double kFewest = 16;
+  const double most = std::clamp(24'000 / double(size), 240.0, 1200.0);
+  const double affordable = (run.max_memory() - held) / (32.0 * double(size) * run.threads());
+  return {std::max<Index>(Index(std::clamp(affordable, kFewest, most)) / columns, 1),
+          double(size) * double(size + 30) * double(columns)};
 }
 
 ExactPosterior::ExactPosterior(const Run& run, EvidencePtr evidence)
@@ -160,7 +114,7 @@ std::unique_ptr<ExactPosterior> ExactPosterior::of(const Run& run, Problem probl
               "use centers, or raise max_memory");
   auto posterior = components ? decoupled_posterior(run, evidence, *components, earlier)
                               : dense_posterior(run, evidence, earlier);
-  return std::isfinite(posterior->log_likelihood()) ? std::move(posterior) : nullptr;
+  return posterior && std::isfinite(posterior->log_likelihood()) ? std::move(posterior) : nullptr;
 }
 
 Cost ExactPosterior::cost(const Run& run, Problem problem) {
@@ -171,23 +125,46 @@ Cost ExactPosterior::cost(const Run& run, Problem problem) {
 
 void ExactPosterior::set_fit(Matrix coefficients, const Matrix& intercept, double deviance) {
   coefficients_ = std::move(coefficients);
-  intercept_ = intercept;
+  fine_intercept_ = intercept;
   const auto freedom = double(coefficients_.rows() - intercept.rows());
   log_likelihood_ = -(deviance + freedom * std::log(2 * std::numbers::pi)) / 2;
 }
 
 Solution ExactPosterior::solution(const Run& run) const {
-  const System& system = evidence_->system();
   Solution found = empty_solution(evidence_->problem());
-  evidence_->reduction().write(coefficients_, rough_intercept_ + intercept_, found);
+  evidence_->reduction().write(coefficients_, rough_intercept_ + fine_intercept_, found);
   found.method = method();
-  Matrix residual = centred_ - system.observed.apply(run, coefficients_) -
-                    system.noise.cwiseProduct(coefficients_);
-  system.intercept.subtract(run, intercept_, residual);
+  found.residual = residual(run);
+  return found;
+}
+
+// At a unit diagonal ‖A‖ ≤ N, so a factorisation leaves a residual of at most about N·eps·‖c‖.
+// Where that is harmless, a sample saves evaluating the whole kernel again.
+double ExactPosterior::residual(const Run& run) const {
+  constexpr Index kSampledPoints = 48;
+  constexpr double kHarmless = 1e-8;
+  const System& system = evidence_->system();
+  const Observed& observed = system.observed;
   const Vector scale = system.diagonal_of({}).array().rsqrt();
   const double size = scale.cwiseProduct(centred_).norm();
-  found.residual = size > 0 ? scale.cwiseProduct(residual).norm() / size : 0;
-  return found;
+  if (size == 0) return 0;
+  Matrix rest = centred_ - system.noise.cwiseProduct(coefficients_);
+  system.intercept.subtract(run, fine_intercept_, rest);
+  const double bound = double(system.size()) * kEpsilon * coefficients_.cwiseQuotient(scale).norm();
+  const Index n = observed.points()->size, step = n / kSampledPoints;
+  if (step < 3 || !(bound < kHarmless * size))
+    return scale.cwiseProduct(rest - observed.apply(run, coefficients_)).norm() / size;
+
+  std::vector<Index> rows;  // the last point, which an update has added, is among them
+  for (Index a = 0; a < system.size(); ++a) {
+    if ((n - 1 - observed.point(a)) % step == 0) rows.push_back(a);
+  }
+  const Observed sample = observed.take(rows);
+  const Vector missed =
+      rest.col(0)(rows) - sample.select(product(run, *observed.kernel(), sample.points(),
+                                                observed.points(), observed.spread(coefficients_)));
+  const double share = double(rows.size()) / double(system.size());
+  return missed.cwiseProduct(Vector(scale(rows))).norm() / std::sqrt(share) / size;
 }
 
 }  // namespace opkern

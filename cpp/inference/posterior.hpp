@@ -2,25 +2,10 @@
 #pragma once
 
 #include "inference/factor.hpp"
+#include "inference/query.hpp"
 #include "solvers/reduction.hpp"
 
 namespace opkern {
-
-// Values of the process, or of one of its terms, whose covariance is wanted.
-struct Query {
-  KernelPtr kernel;     // between them, and with the process; it has the process's outputs
-  PointsPtr training;   // the problem's points, as this kernel reads them
-  PointsPtr points;     // where they are
-  bool derivative;      // differentiated along the points' tangent
-  bool with_intercept;  // b is added
-  Index group;          // each run of this many points gets a covariance matrix; 0 for variances
-
-  // The result has one row per output of each point, and this many columns.
-  Index width() const { return std::max<Index>(group * kernel->outputs(), 1); }
-  Span span(Range range) const { return {*points, range, derivative}; }
-  // The kernel's one term, on `points` or `training`, for a process that is separable.
-  Term separable_term(const PointsPtr& at) const;
-};
 
 // A problem with one right-hand side, and its system.
 class Evidence {
@@ -45,25 +30,39 @@ using EvidencePtr = std::shared_ptr<const Evidence>;
 struct Cost {
   Flops factorization;  // a gradient takes about twice as much again
   double bytes;
+  Flops query;  // for one point, with a triangular factor for each system
 };
+
+// The process at some points as Σ_j mixing[:, j]·f_j + sharedᵀ·z, for independent scalar processes
+// f_j and a standard normal z. Drawing from these takes T·m³ operations, and not (m·T)³.
+struct Sources {
+  Matrix mixing;
+  Matrix covariances;  // column j is that of f_j, flattened
+  Matrix shared;       // a column for each output of each point
+};
+
+struct Decoupling;
 
 // Answers queries. A subclass knows how to apply A⁻¹, with A the observations' covariance.
 class Posterior {
  public:
   virtual ~Posterior() = default;
 
-  // `out` has contiguous rows. No variance is negative.
+  // K(z, z) − kᵀ·A⁻¹·k, plus the intercept's uncertainty. No variance is negative.
   void covariance(const Run& run, const Query& query, View out) const;
+  // For the process itself at all points as one group. Nothing unless it has components.
+  std::optional<Sources> sources(const Run& run, const Query& query) const;
 
  protected:
-  // Queries compare with `training_size` points. `basis` takes b's free numbers to the outputs.
-  Posterior(Index training_size, Matrix basis)
-      : training_size_(training_size), basis_(std::move(basis)) {}
+  // Queries compare with `training_size` points.
+  Posterior(Index training_size, Index outputs)
+      : training_size_(training_size), outputs_(outputs) {}
   explicit Posterior(const Evidence& evidence)
-      : Posterior(evidence.problem().points->size, evidence.reduction().intercept_basis()) {}
+      : Posterior(evidence.problem().points->size, evidence.problem().kernel->outputs()) {}
 
-  // With k the cross-covariance at `range`: out −= kᵀ·A⁻¹·k. Returns rootᵀ·Uᵀ·A⁻¹·k.
-  virtual Matrix explain(const Run& run, const Query& query, Range range, View out) const = 0;
+  // Takes `out` from the prior covariance at `range` to the posterior one.
+  virtual void explain(const Run& run, const Query& query, Range range, View out) const = 0;
+  virtual const Decoupling* decoupling() const { return nullptr; }
 
   struct Batches {
     Index points;
@@ -73,12 +72,10 @@ class Posterior {
   // Batches for a solve of `size` unknowns with `columns` per point, beside `held` bytes.
   static Batches direct_batches(const Run& run, Index size, Index columns, double held);
 
-  // Sets root from Uᵀ·A⁻¹·U, and returns that matrix's log determinant; NaN if it is singular.
-  double set_root(Matrix normal);
+ private:
+  void check(const Query& query) const;
 
-  Index training_size_;
-  Matrix basis_;
-  Matrix root_;  // root·rootᵀ = (Uᵀ·A⁻¹·U)⁻¹, the covariance of b's free numbers
+  Index training_size_, outputs_;
 };
 
 // One that has factorised A, and so also knows the likelihood and the mean.
@@ -92,6 +89,7 @@ class ExactPosterior : public Posterior {
 
   // −½·[cᵀ·y + log|A| + log|Uᵀ·A⁻¹·U| + (m − q)·log 2π].
   double log_likelihood() const { return log_likelihood_; }
+  // Where rounding cannot matter, its residual is measured on a sample of the points.
   Solution solution(const Run& run) const;
   const Evidence& evidence() const { return *evidence_; }
 
@@ -110,15 +108,10 @@ class ExactPosterior : public Posterior {
   Matrix coefficients_;
 
  private:
-  Matrix rough_intercept_, intercept_;
+  double residual(const Run& run) const;
+
+  Matrix rough_intercept_, fine_intercept_;
   double log_likelihood_ = NAN;
 };
-
-// Exact too, with a solve for each batch of queries in place of a stored factorisation.
-std::unique_ptr<Posterior> iterative_posterior(const Run& run, Problem problem,
-                                               const Options& options);
-
-// out += sign·leftᵀ·right within each run of out.cols columns, which is a query's layout.
-void add_products(const Run& run, double sign, ConstView left, ConstView right, View out);
 
 }  // namespace opkern

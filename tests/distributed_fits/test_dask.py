@@ -12,11 +12,12 @@ import pytest
 from distributed import Client, LocalCluster, get_task_stream
 from scipy import sparse
 
-from opkern import KernelRidge, KernelRidgeCV
+from opkern import GaussianProcess, KernelRidge, KernelRidgeCV
 from opkern import kernels as k
 from opkern._runtime import threads
 from opkern.estimators import _centres
 from opkern.estimators._dask.cluster import Cluster
+from opkern.estimators._gp import uncertainty
 from support.checks import assert_close
 
 B = [[1.0, 0.6], [0.6, 2.0]]
@@ -239,3 +240,41 @@ def test_without_dask_the_error_names_the_extra(X, Y, monkeypatch):
 def test_an_unknown_backend(X, Y):
     with pytest.raises(ValueError, match="backend must be one of"):
         KernelRidge(backend="gpu").fit(X, Y)
+
+
+@pytest.mark.parametrize("name", ["scalar with gaps", "separable", "field", "directions", "labels"])
+def test_a_large_process_solves_its_mean_on_the_workers(client, name, X, Y, rng, monkeypatch):
+    monkeypatch.setattr(uncertainty, "_FACTORISE_LIMIT", 0)
+    kernel, *data = arguments(name, X, Y, rng)
+    local, remote = (
+        GaussianProcess(kernel, optimize=False, tol=1e-9, backend=b) for b in ("local", "dask")
+    )
+    with get_task_stream(client) as tasks:
+        remote.fit(*data, y_std=0.1).update(*data)
+    local.fit(*data, y_std=0.1).update(*data)
+    assert len(workers_that_ran("product_share", tasks)) == 2
+    assert remote.log_marginal_likelihood_ == pytest.approx(local.log_marginal_likelihood_)
+    assert_close(remote.predict(data[0]), local.predict(data[0]), 1e-7)
+    few = data[0][:3]
+    assert_close(remote.predict_interval(few), local.predict_interval(few), 1e-6)
+
+
+def test_a_process_takes_dask_arrays_in_every_call(client, X, Y):
+    def answers(backend, wrap):
+        model = GaussianProcess(backend=backend).fit(wrap(X[:80]), wrap(Y[:80]))
+        model.update(wrap(X[80:99]), wrap(Y[80:99]), y_std=wrap(np.full(19, 0.1)))
+        return [
+            np.asarray(model.predict(wrap(X))),
+            *model.predict(wrap(X), return_std=True),
+            *model.predict_interval(wrap(X)),
+            *model.predict_parts(wrap(X), return_std=True),
+            *model.predict_jacobian(wrap(X), return_std=True),
+            model.sample_y(wrap(X[:9])),
+        ]
+
+    remote = answers("dask", lambda array: da.from_array(array, chunks=50))
+    for found, expected in zip(remote, answers("local", np.asarray), strict=True):
+        assert isinstance(found, np.ndarray)
+        assert_close(found, expected, 1e-9)
+    with pytest.raises(ValueError, match='With centers, GaussianProcess needs backend="local"'):
+        GaussianProcess(centers=9, backend="dask").fit(X, Y)

@@ -98,6 +98,40 @@ def test_joint_covariances_are_exact_and_parts_are_close(rng, Z):
     assert_close(large.predict_parts(Z, return_std=True)[1], std, 0.02, std)
 
 
+@pytest.mark.parametrize("layout", ["complete", "gaps", "directions"])
+@pytest.mark.parametrize(
+    "name", ["matern-2.5", "separable", "separable-singular", "function-valued", "helmholtz"]
+)
+def test_iterative_solves_match_the_dense_formulas(rng, name, layout, monkeypatch):
+    for constant in ("_FACTORISE_LIMIT", "_NEIGHBOURS_SHARE", "_SOLVE_WORK", "_COLUMN_WORK"):
+        monkeypatch.setattr(uncertainty, constant, 0)
+    kernel, points = CATALOGUE[name].kernel, CATALOGUE[name].points
+    X, Z = points(rng, 400), points(rng, 5)
+    T = max(reference.n_outputs(kernel, X), 2)
+    arguments = {"y": rng.normal(size=(400, T)), "noise": np.linspace(0.1, 0.3, T)}
+    if layout == "gaps":
+        arguments["y"][rng.random((400, T)) < 0.4] = np.nan
+    elif layout == "directions":
+        arguments = {"y": rng.normal(size=400), "directions": rng.normal(size=(400, T)), "noise": 1}
+    cov = Process(kernel, X, **arguments).predict(Z)[1]
+    model = GaussianProcess(kernel, arguments.pop("noise"), optimize=False).fit(X, **arguments)
+    assert_close(model.predict(Z, return_cov=True)[1], cov, 1e-6)
+    assert_close(model.predict(Z, return_cov="blocks")[1], blocks_of(cov, T), 1e-6)
+    assert_close(model.predict(Z, return_std=True)[1].ravel() ** 2, cov.diagonal(), 1e-6)
+    assert model._uncertainty._factorised is None
+
+
+def test_many_small_calls_earn_a_factorisation(rng, monkeypatch):
+    monkeypatch.setattr(uncertainty, "_FACTORISE_LIMIT", 0)
+    monkeypatch.setattr(uncertainty, "_SOLVE_WORK", 10)
+    X, Y = waves(rng, 600, T=1)
+    model, has_factor = GaussianProcess(_ROUGH, 0.01, optimize=False).fit(X, Y), []
+    for row in X[:9]:
+        model.predict([row], return_cov=True)
+        has_factor.append(model._uncertainty._factorised is not None)
+    assert (has_factor[0], has_factor[-1]) == (False, True)
+
+
 def test_blocks_learn_what_the_exact_likelihood_does(rng):
     X = rng.random((1800, 2))
     K = reference.gram(k.Matern([0.05, 0.1]), X)

@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from opkern import GaussianProcess, KernelRidge
 from opkern import kernels as k
 from opkern.estimators._gp import learning, search
+from opkern.estimators._gp.objective import Objective
 from support import reference
 from support.catalogue import B3, molecules
 from support.checks import assert_close
@@ -93,6 +94,36 @@ def test_rank_limits_the_coupling(rng):
     Y = np.sin(X * [1, 1.2, 2, 2.3]) + 0.05 * rng.normal(size=(40, 4))
     B = GaussianProcess(k.Separable(k.Matern(), rank=1)).fit(X, Y).kernel_.B
     assert B[0, 1] * B[2, 3] == pytest.approx(B[0, 2] * B[1, 3])
+
+
+def mixed_waves(seed, n, d, T):
+    """Noisy readings of outputs that mix three waves, and exact values elsewhere."""
+    rng = np.random.default_rng(seed)
+    X, waves, mixing = rng.normal(size=(n, d)), rng.normal(size=(d, 3)), rng.normal(size=(3, T))
+    noise, Z = 0.1 * rng.normal(size=(n, T)), rng.normal(size=(300, d))
+    return (X, np.sin(X @ waves) @ mixing + noise), (Z, np.sin(Z @ waves) @ mixing)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_many_outputs_on_few_rows_do_not_pass_their_noise_off_as_signal(seed):
+    train, test = mixed_waves(seed, 40, 2, 40)
+    model = GaussianProcess().fit(*train)
+    assert model.score(*test) > 0.94
+    assert np.median(model.noise_) == pytest.approx(0.01, rel=0.3)
+
+
+def test_a_free_coupling_gets_a_smooth_start():
+    train, test = mixed_waves(4, 20, 1, 9)
+    assert GaussianProcess(k.Separable(k.Matern())).fit(*train).score(*test) > 0.94
+
+
+@pytest.mark.parametrize("rank", [None, 3])
+def test_outputs_that_move_together_take_few_evaluations(rank, monkeypatch):
+    evaluations = []
+    original = Objective.__call__
+    monkeypatch.setattr(Objective, "__call__", lambda *a: evaluations.append(1) or original(*a))
+    GaussianProcess(k.Separable(k.Matern(), rank=rank)).fit(*mixed_waves(0, 100, 3, 20)[0])
+    assert len(evaluations) < 350
 
 
 def test_fixed_parameters_stay(X, Y):

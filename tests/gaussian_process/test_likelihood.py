@@ -55,6 +55,7 @@ def objective_of(kernel, run, X, y, sample_weight=None, directions=None, y_std=N
     noise = np.linspace(0.2, 0.4, data.targets.values.shape[1])
     independent = data.targets.n_outputs if system.bound.n_outputs == 1 else 1
     space = Space(kernel, Sample.observed(data.rows, None, None), noise, (), independent)
+    space.anchor(space.given)
     labelled = without_random_features(space.template.labelled)
     return Objective(space, labelled, data, joint_system(system).intercept_basis, run)
 

@@ -109,7 +109,7 @@ def test_update_equals_a_fit_to_all(rng, route, gaps_come_later, Z):
 
 @pytest.mark.parametrize("n_outputs", [1, 2])
 def test_update_evaluates_only_the_new_rows(rng, n_outputs):
-    """The residual's check takes half of the matrix. A new factor would take another half."""
+    """Diagonals and the residual take some dozens of rows each, and a new factor half of all."""
     entries = []
 
     def counted(A, B):
@@ -120,7 +120,7 @@ def test_update_evaluates_only_the_new_rows(rng, n_outputs):
     model = fixed(k.Separable(k.Custom(counted), B2[:n_outputs, :n_outputs])).fit(X[1:], Y[1:])
     by_fit = sum(entries)
     model.update(X[:1], Y[:1])
-    assert sum(entries) - by_fit < by_fit - n_outputs * 1500**2 / 2 + 1500 * 200
+    assert sum(entries) - by_fit < n_outputs * 1500 * 300 < n_outputs * 1500**2 / 2 < by_fit
 
 
 def test_update_keeps_what_was_learned_and_takes_known_errors_and_directions(X, Y, Z, rng):
@@ -186,6 +186,32 @@ def test_samples_have_the_posterior_moments(X, Y, Z):
     assert_close(np.cov(samples.reshape(16, -1)), cov, 0.03, np.outer(std, std))
     np.testing.assert_array_equal(model.sample_y(Z, 2), model.sample_y(Z, 2))
     assert not np.allclose(model.sample_y(Z, 2), model.sample_y(Z, 2, random_state=1))
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("route", ROUTES)
+def test_samples_on_every_route(rng, route, fit_intercept, Z):
+    kernel, X, Y, weights = draw(rng, route, 12)
+    model = fixed(kernel, fit_intercept=fit_intercept).fit(X, Y, weights)
+    mean, cov = Process(kernel, X, Y, 0.1, weights, fit_intercept=fit_intercept).predict(2 * Z[:4])
+    samples, std = model.sample_y(2 * Z[:4], 40_000).reshape(len(cov), -1), np.sqrt(cov.diagonal())
+    assert_close(samples.mean(axis=1), mean.ravel(), 0.025, std)
+    assert_close(np.cov(samples), cov, 0.03, np.outer(std, std))
+
+
+def test_samples_of_many_outputs_need_no_joint_matrix(rng):
+    X, Z = rng.random((30, 2)), rng.random((100, 2))
+    model = fixed(k.Separable(k.Matern(1.0)), max_memory="60MB").fit(X, rng.random((30, 100)))
+    assert model.sample_y(Z, 3).shape == (100, 100, 3)
+    with pytest.raises(MemoryError, match=r"Drawing functions at 1000 points.*fewer points"):
+        model.sample_y(np.tile(Z, (10, 1)))
+
+
+def test_a_sampled_residual_is_of_the_size_of_the_whole(rng):
+    X, y = rng.normal(size=(900, 2)), rng.normal(size=900)
+    model = fixed(k.Gaussian(1.0), 1e-3).fit(X, y)
+    whole = np.linalg.norm(y - model.predict(X) - 1e-3 * model.dual_coef_) / np.linalg.norm(y)
+    assert 0.1 * whole < model.residual_ < 10 * whole
 
 
 def test_a_query_does_not_depend_on_the_others(rng):

@@ -140,6 +140,7 @@ def valid_calls(index):
         (c.iterative_posterior, problem, RUN, 1e-6, 20, 0, None),
         (c.ExactPosterior.solution, posterior, RUN),
         (c.Posterior.covariance, posterior, k, x, x, RUN, 1, False, True),
+        (c.Posterior.sources, posterior, k, x, x, RUN),
         (c.Posterior.covariance, iterative, k, x, x, RUN, 0, False, True),
         (c.Posterior.covariance, inducing, k, x, x, RUN, 2, False, True),
         (c.InducingFeatures, k, x, np.eye(T), RUN),
@@ -233,6 +234,7 @@ def use(made, rng):
         case c.Posterior():
             for k, x in MODELS:
                 attempt(made.covariance, k, x, x, RUN, 1, False, True)
+                attempt(made.sources, k, x, x, RUN)
         case c.InducingFeatures():
             moments = np.zeros((made.moments_size,) * 2)
             for problem in PROBLEMS[: len(MODELS)]:

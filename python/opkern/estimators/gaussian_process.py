@@ -1,8 +1,7 @@
 """Gaussian process regression: kernel ridge that learns its parameters and knows its errors."""
 
 import warnings
-from collections.abc import Collection, Iterator
-from itertools import count
+from collections.abc import Collection
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,27 +11,24 @@ from sklearn.utils.validation import check_is_fitted
 
 from opkern import _core
 from opkern._runtime import running
-from opkern._validation import as_flag, as_integer, is_auto
+from opkern._validation import Array, as_flag, as_integer, is_auto
 from opkern.estimators._backend import BackendName, read_backend
 from opkern.estimators._centres import CentredFit
 from opkern.estimators._expansion import check_names, kernel_for
 from opkern.estimators._gp.centred import CentredUncertainty, DataStream
 from opkern.estimators._gp.copies import without_copies
 from opkern.estimators._gp.data import Data, check_layout
-from opkern.estimators._gp.learning import Learned, Learner
+from opkern.estimators._gp.default import default_kernel
+from opkern.estimators._gp.learning import Learner, progress_of_search
 from opkern.estimators._gp.prediction import ProcessRegressor
 from opkern.estimators._gp.summary import describe
 from opkern.estimators._gp.uncertainty import Uncertainty
 from opkern.estimators._noise import as_alpha, dwarfing_complaint
-from opkern.estimators._observations import Targets
 from opkern.estimators._solver import Seed, SolverName, SolverOptions, solution_warnings
 from opkern.estimators._system import System
 from opkern.kernels import Separable
 from opkern.kernels._learnable import parameters
 from opkern.kernels.base import Kernel
-
-# A search has no known end, so each evaluation fills this much less of the bar than the last.
-_PROGRESS_DECAY = 0.93
 
 
 class GaussianProcess(ProcessRegressor):
@@ -182,18 +178,26 @@ class GaussianProcess(ProcessRegressor):
         self
         """
         options = SolverOptions.read(self.solver, self.tol, self.max_iter, self.random_state)
-        kernel = kernel_for(self.kernel, X)
         backend = read_backend(self.backend)
-        arguments = kernel, X, y, sample_weight, directions, y_std
-        stream = None if self.centers is None else self._stream(*arguments)
-        data = Data.read(*arguments) if stream is None else stream.sample(options.seed)
-        (kernel, noise, method, _), terms = self._parameters(kernel, data, options.seed)
+        if self.centers is not None and self.backend != "local":
+            raise ValueError(
+                f'With centers, GaussianProcess needs backend="local", got {self.backend!r}; '
+                "KernelRidge fits centres on a cluster."
+            )
+        given = backend.collect(X, y, sample_weight, directions, y_std)
+        kernel = kernel_for(self.kernel, given[0])
+        stream = None if self.centers is None else DataStream(kernel, *given)
+        data = Data.read(kernel, *given) if stream is None else stream.sample(options.seed)
+        if self.kernel is None:
+            kernel = default_kernel(data.targets, as_flag(self.optimize, "optimize"))
         uncertainty: Uncertainty | CentredUncertainty
         with running(self.n_jobs, self.max_memory, self.verbose) as run:
+            system, noise, method, terms = self._parameters(kernel, data, options.seed, run)
             if stream is None:
-                uncertainty = Uncertainty(kernel, data, noise, self.fit_intercept, options)
+                uncertainty = Uncertainty(system, data, noise, options)
                 fitted = uncertainty.fit(backend, run)
             else:
+                kernel = system.bound.kernel
                 centres = CentredFit(
                     kernel, stream.stream, self.centers, self.fit_intercept, options.seed, run
                 ).centres
@@ -221,10 +225,12 @@ class GaussianProcess(ProcessRegressor):
         -------
         self
         """
-        check_is_fitted(self, "_bound")
-        self._read_queries(X)
-        earlier = self._uncertainty
-        added = Data.read(self.kernel_, X, y, sample_weight, directions, y_std)
+        if "_bound" not in self.__dict__:
+            check_is_fitted(self, "_bound")
+        backend, earlier = read_backend(self.backend), self._uncertainty
+        given = backend.collect(X, y, sample_weight, directions, y_std)
+        self._read_queries(given[0])
+        added = Data.read(self.kernel_, *given)
         name = "y" if directions is None else "directions"
         check_names(name, added.targets.output_names, self._output_names)
         check_layout(earlier.system.targets, added.targets)
@@ -232,7 +238,7 @@ class GaussianProcess(ProcessRegressor):
         with running(self.n_jobs, self.max_memory, self.verbose) as run:
             if isinstance(earlier, Uncertainty):
                 uncertainty = earlier.with_data(earlier.data.followed_by(added))
-                fitted = uncertainty.fit(read_backend(self.backend), run, earlier)
+                fitted = uncertainty.fit(backend, run, earlier)
             else:
                 uncertainty, fitted = earlier.with_chunks([added], run)
         self._store_process(uncertainty, *fitted)
@@ -248,40 +254,32 @@ class GaussianProcess(ProcessRegressor):
         ]
         return "\n  ".join([repr(self), *lines])
 
-    def _parameters(self, kernel: Kernel, data: Data, seed: int) -> tuple[Learned, list[Kernel]]:
-        """The kernel and noise to condition on, and that kernel's terms as the user wrote them."""
+    def _parameters(
+        self, kernel: Kernel, data: Data, seed: int, run: _core.Run
+    ) -> tuple[System, Array, str | None, list[Kernel]]:
+        """What to condition on, how it was learned, and the kernel's terms as the user has them."""
         optimize = as_flag(self.optimize, "optimize")
         n_restarts = as_integer(self.n_restarts, "n_restarts", low=0)
-        kernel = kernel if self.kernel is not None else _coupled(kernel, data.targets)
-        data = without_copies(data, kernel) if optimize else data
-        call = running(self.n_jobs, self.max_memory, self.verbose)
-        with call as run:
-            system = System.adapted(kernel, data.observations, self.fit_intercept)
-            kernel, diagonal = system.bound.kernel, system.diagonal(run)
-            fixed = _as_fixed(self.fixed, kernel)
-            noise = np.atleast_1d(as_alpha(self.noise, system, diagonal, "noise"))
-            shape = data.targets.values.shape[1:]
-            if not optimize:
-                for complaint in (
-                    kernel._idle_complaint(data.rows),
-                    dwarfing_complaint(noise, data.noise(noise), system, diagonal, "noise"),
-                ):
-                    if complaint:
-                        warnings.warn(complaint, stacklevel=3)
-                return Learned(kernel, np.full(shape, noise), None, True), kernel._terms()
+        distinct = without_copies(data, kernel) if optimize else data
+        system = System.adapted(kernel, distinct.observations, self.fit_intercept)
+        kernel, diagonal = system.bound.kernel, system.diagonal(run)
+        fixed, shape = _as_fixed(self.fixed, kernel), data.targets.values.shape[1:]
+        noise = as_alpha(self.noise, system, diagonal, "noise")
+        if not optimize:
+            for complaint in (
+                kernel._idle_complaint(data.rows),
+                dwarfing_complaint(noise, data.noise(noise), system, diagonal, "noise"),
+            ):
+                if complaint:
+                    warnings.warn(complaint, stacklevel=3)
+            return system, np.full(shape, noise), None, kernel._terms()
 
-            # A force field would not turn with its molecule if each axis had its own noise.
-            is_force_field = system.bound.shares_alpha and not system.bound.intercept_basis().size
-            levels = noise[:1] if is_force_field and not np.ptp(noise) else np.full(shape, noise)
-            fractions: Iterator[float] = (1 - _PROGRESS_DECAY**step for step in count())
-
-            def report() -> None:
-                fraction = next(fractions)
-                call.begin_part("learning", fraction, fraction)
-
-            learner = Learner(fixed, n_restarts, seed, run, report)
-            data = data.merged(levels)[0] if "noise" in fixed else data
-            learned = learner.learn(system, data, levels, has_noise=not is_auto(self.noise))
+        call = running(self.n_jobs, self.max_memory, self.verbose)  # with a bar of its own
+        with call as own_run:
+            learner = Learner(fixed, n_restarts, seed, own_run, progress_of_search(call))
+            learned = learner.learn(
+                system, distinct, np.full(shape, noise), not is_auto(self.noise)
+            )
         if not learned.converged:
             advice = "raise n_restarts, give other starting values, or fix some parameters."
             message = f"The search for the parameters did not converge; {advice}"
@@ -289,15 +287,8 @@ class GaussianProcess(ProcessRegressor):
         found, terms = learned.kernel, learned.kernel._terms()
         if isinstance(found, Separable) and not isinstance(kernel, Separable):
             terms = [found._replace(base=term) for term in found.base._terms()]
-        return learned._replace(noise=np.full(shape, learned.noise)), terms
-
-    def _stream(self, *arguments: Any) -> DataStream:
-        if self.backend != "local":
-            raise ValueError(
-                f'With centers, GaussianProcess needs backend="local", got {self.backend!r}; '
-                "KernelRidge fits centres on a cluster."
-            )
-        return DataStream(*arguments)
+        system = System(found, data.observations, self.fit_intercept)
+        return system, np.full(shape, learned.noise), learned.method, terms
 
     def _store_process(
         self,
@@ -323,13 +314,9 @@ class GaussianProcess(ProcessRegressor):
         )
 
 
-def _coupled(kernel: Kernel, targets: Targets) -> Kernel:
-    if targets.n_outputs == 1:
-        return kernel
-    return Separable(kernel, "auto" if targets.directions is None else np.eye(targets.n_outputs))
-
-
 def _as_fixed(fixed: Any, kernel: Kernel) -> set[str]:
+    if isinstance(fixed, tuple) and not fixed:
+        return set()
     names = [fixed] if isinstance(fixed, str) else fixed
     if not np.iterable(names) or not all(isinstance(name, str) for name in names):
         raise TypeError(f'fixed must be a list of names, such as ["noise"], got {fixed!r}.')

@@ -54,14 +54,13 @@ def process_attributes(state: State, function: Function) -> dict[str, Any]:
     method = as_choice(state.fields["inference_method"], "inference_method", _METHODS)
     data = (_centres if method == "centers" else _data)(state, function, attributes)
     noise = as_non_negative(state.array("noise", data.targets.values.shape[1]), "noise")
-    kernel, fit_intercept = function.bound.kernel, state.value("fit_intercept", bool)
+    system = System(function.bound.kernel, data.observations, state.value("fit_intercept", bool))
     options = SolverOptions.read(*state.value("solver_options", list))
     uncertainty: Uncertainty | CentredUncertainty
     if method == "centers":
-        centres = System(kernel, data.observations, fit_intercept)
-        uncertainty = _with_moments(CentredUncertainty(centres, noise, options), state, function)
+        uncertainty = _with_moments(CentredUncertainty(system, noise, options), state, function)
     else:
-        uncertainty = Uncertainty(kernel, data, noise, fit_intercept, options)
+        uncertainty = Uncertainty(system, data, noise, options)
         uncertainty.method = method
     is_learned = state.has("learning_method")
     return attributes | {

@@ -93,11 +93,13 @@ class CentredUncertainty:
 
     def pointwise(self, query: Query, rows: Rows, run: _core.Run) -> Array:
         """See ``Conditioned.pointwise``."""
-        return self._conditioned(run).pointwise(query, rows, run)
+        return self.conditioned(rows.shape[0], run).pointwise(query, rows, run)
 
-    def joint(self, rows: Rows, run: _core.Run) -> Array:
-        """See ``Conditioned.joint``."""
-        return self._conditioned(run).joint(rows, run)
+    def conditioned(self, n_points: int, run: _core.Run) -> Conditioned:
+        """The posterior, which is the same for any number of queries."""
+        solved = self._solved = self._solved or self.with_chunks((), run)[0]._solved
+        assert solved is not None
+        return solved[1]
 
     def with_more_outputs(self, kernel: Kernel) -> NoReturn:
         raise ValueError(
@@ -110,8 +112,3 @@ class CentredUncertainty:
             return self._solved[0]
         joint = joint_system(self.system)
         return _core.InducingFeatures(joint.core, joint.bound.points, joint.intercept_basis, run)
-
-    def _conditioned(self, run: _core.Run) -> Conditioned:
-        solved = self._solved = self._solved or self.with_chunks((), run)[0]._solved
-        assert solved is not None
-        return solved[1]

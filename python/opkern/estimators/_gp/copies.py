@@ -45,7 +45,7 @@ def _places(data: Data, columns: list[int], shift: float) -> Indices:
 
 
 def _cells(ranges: Array, n_rows: int) -> Array:
-    spacing = n_rows ** (-1 / max(np.count_nonzero(ranges), 1))
+    spacing = n_rows ** (-1 / max(int(np.count_nonzero(ranges)), 1))
     return np.where(ranges > 0, ranges * min(_OF_SPACING * spacing, _OF_RANGE), np.inf)
 
 

@@ -6,11 +6,13 @@ is the start, and their curvature the metric, for the few costly evaluations tha
 
 from collections.abc import Callable, Collection
 from functools import partial
+from itertools import count
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from opkern import _core
+from opkern._runtime import running
 from opkern._validation import Array, Indices
 from opkern.estimators._gp.data import Data, joint_system
 from opkern.estimators._gp.geometry import block_count, cut, embed, spatial_order
@@ -24,7 +26,7 @@ from opkern.estimators._gp.search import (
     within_bounds,
 )
 from opkern.estimators._gp.space import Space
-from opkern.estimators._gp.starts import Starts
+from opkern.estimators._gp.starts import N_SMOOTH_STARTS, Starts
 from opkern.estimators._system import System
 from opkern.kernels._learnable import parameters
 from opkern.kernels._rearrange import without_random_features
@@ -43,6 +45,8 @@ _FINE_TOLERANCE, _TOLERANCE, _WARM_TOLERANCE = 1e-4, 2e-3, 2e-2
 _TETHER = 0.2  # keeps what blocks cannot tell from drifting onto a plateau
 _WORTH_A_SEARCH = 0.1
 _FAR = 4.0  # from the centre, in natural logarithms
+# A search has no known end, so each evaluation fills this much less of the bar than the last.
+_PROGRESS_DECAY = 0.93
 
 
 class Learned(NamedTuple):
@@ -50,7 +54,7 @@ class Learned(NamedTuple):
 
     kernel: Kernel
     noise: Array
-    method: Literal["exact", "blocks"] | None
+    method: Literal["exact", "blocks"]
     converged: bool
 
 
@@ -59,6 +63,17 @@ class _Found(NamedTuple):
     likelihood: float
     method: Literal["exact", "blocks"]
     converged: bool
+
+
+def progress_of_search(call: running) -> Callable[[], None]:
+    """A function that moves the call's bar on by one evaluation."""
+    fractions = (1 - _PROGRESS_DECAY**step for step in count())
+
+    def report() -> None:
+        fraction = next(fractions)
+        call.begin_part("learning", fraction, fraction)
+
+    return report
 
 
 class Learner(NamedTuple):
@@ -71,7 +86,11 @@ class Learner(NamedTuple):
     report: Callable[[], None]
 
     def learn(self, system: System, data: Data, noise: Array, has_noise: bool) -> Learned:
-        """``noise`` is a start only if ``has_noise``; it has one entry for each level to learn."""
+        """``noise`` is a start only if ``has_noise``."""
+        # A force field would not turn with its molecule if each axis had its own noise.
+        is_force_field = system.bound.shares_alpha and not system.bound.intercept_basis().size
+        noise = noise[:1] if is_force_field and not np.ptp(noise) else noise
+        data = data.merged(noise)[0] if "noise" in self.fixed else data
         kernel, T = system.bound.kernel, data.targets.n_outputs
         sample = Sample.observed(data.rows, None, data.targets.weights)
         space = Space(kernel, sample, noise, self.fixed, T if system.bound.n_outputs == 1 else 1)
@@ -99,10 +118,11 @@ class Learner(NamedTuple):
         if not space.parameters:
             return _Found(space.given, 0.0, "exact", True)
         scaled = starts.scaled()
+        space.anchor(scaled[0])
         thetas = [space.encode(values) for values in (*scaled, starts.given(has_noise))]
         # A start may have equal noises or a diagonal B, and so cost less than what follows it.
         generic = thetas[0] + np.linspace(0.01, 0.02, len(thetas[0]))
-        flops, size = _core.exact_cost(objective.problem(generic), self.run)
+        flops, size, _ = _core.exact_cost(objective.problem(generic), self.run)
         is_exact = flops <= _EXACT_LIMIT and size <= self.run.max_memory
         blocks: list[Indices] = []
         warm: list[Indices] = []
@@ -116,6 +136,12 @@ class Learner(NamedTuple):
 
         climb = _Climb(objective, thetas, blocks, warm, self.report)
         firsts = [climb.best_of(thetas)]
+        # Scales under the rows' spacing let B fit the outputs' covariance at once, so such a start
+        # can look best and lead nowhere. Small data then get a smooth start too.
+        smooth = thetas[:N_SMOOTH_STARTS]
+        is_coupled = any(parameter.rank for parameter in space.parameters)
+        if is_coupled and not warm and not any(firsts[0] is theta for theta in smooth):
+            firsts.append(climb.best_of(smooth))
         firsts += [space.encode(starts.random(rng)) for _ in range(self.n_restarts)]
         best = max(map(climb.from_start, firsts), key=lambda optimum: optimum.value)
         values = space.decode(best.theta)
@@ -131,15 +157,15 @@ class Learner(NamedTuple):
         Blocks of near rows show the short range. Thinned blocks, which each span eight times more
         than the last, show the long range.
         """
-        count = block_count(len(order), flops, _BLOCK_COST, size, self.run)
-        near = cut(order, count)
+        n_blocks = block_count(len(order), flops, _BLOCK_COST, size, self.run)
+        near = cut(order, n_blocks)
         # The golden ratio spreads the choice without falling in step with the order's splits.
-        spread = np.argsort(np.arange(count) * 0.6180339887 % 1)
+        spread = np.argsort(np.arange(n_blocks) * 0.6180339887 % 1)
         blocks = [near[index] for index in np.sort(spread[:_NEAR_BLOCKS])]
         span = 1
-        while span < count:
-            span = min(8 * span, count)
-            blocks.append(cut(order, count // span)[count // span // 3][::span])
+        while span < n_blocks:
+            span = min(8 * span, n_blocks)
+            blocks.append(cut(order, n_blocks // span)[n_blocks // span // 3][::span])
         kept, positions = np.unique(np.concatenate(blocks), return_inverse=True)
         return kept, np.split(positions, np.cumsum([len(block) for block in blocks])[:-1])
 

@@ -27,6 +27,7 @@ _BINS_AVERAGED = 15  # a bin's variance is at least this many times the posterio
 _GROWTH = 2.5  # of the count, at each refinement, which also halves the bins
 _SETTLED = 0.035  # the change of a variance at one refinement: 1.75% of a standard deviation
 _PROBES = 8  # rows of a cell that must settle too, so that no query does by chance
+_ADVANCE = 0.1  # the share of the rows whose work may be spent before it is earned
 _OVERHEAD = 5e7  # of one summary, in operations
 
 
@@ -62,13 +63,18 @@ class Neighbourhoods:
             self._trees.append((is_member, BinTree(self._points, own.nonzero()[0], own)))
 
     def pointwise(
-        self, query: Query, rows: Rows, budget: float, run: _core.Run
+        self, query: Query, rows: Rows, price: float, run: _core.Run
     ) -> tuple[Array, Indices]:
-        """The answers, and the rows that did not settle within ``budget`` operations."""
+        """The answers, and the rows that did not settle at about ``price`` operations each.
+
+        Each settled row earns that much work, so a hopeless case is given up early.
+        """
         m, d = rows.shape
         width = self._data.targets.n_outputs * (d if query.jacobian else 1)
         found, is_settled = np.empty((m, *[width] * (1 + query.blocks))), np.zeros(m, dtype=bool)
+        spent = 0.0
         for cell, local in self._cells(rows, run):
+            spent += _OVERHEAD
             pending, depth, count = cell.queries, cell.depth + _CELL_DEPTH, _FIRST_COUNT
             asked = stack_rows(self._probes(cell), rows[pending])
             before = _variances(local.pointwise(query, asked, run))
@@ -76,12 +82,13 @@ class Neighbourhoods:
                 depth, count = depth + 1, int(count * _GROWTH)
                 summary = self._summary(cell, depth, count)
                 problem = self._system.problem_on(summary.observations, summary.noise(1.0))
-                flops, size = _core.exact_cost(problem, run)
-                budget -= _OVERHEAD + flops * (1 + 3 * len(before) * width / count)
-                if budget < 0:
+                flops, size, _ = _core.exact_cost(problem, run)
+                work = _OVERHEAD + flops * (1 + 3 * len(before) * width / count)
+                if spent + work > price * (_ADVANCE * m + len(cell.queries) + is_settled.sum()):
                     return found, np.flatnonzero(~is_settled)
-                if 2 * size > run.max_memory:
+                if work > price * (pending.size + _ADVANCE * m / 4) or 2 * size > run.max_memory:
                     break
+                spent += work
                 answers = self._condition(summary, run).pointwise(query, asked, run)
                 after = _variances(answers)
                 moved = np.max(np.abs(before - after) - _SETTLED * after, axis=1) > 0

@@ -5,12 +5,11 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg.lapack import dpstrf
 from scipy.special import ndtri
 
 from opkern._runtime import running
 from opkern._validation import Array, Rows, as_flag, as_integer, as_number
-from opkern.estimators._chunks import allocate, fill_in_chunks
+from opkern.estimators._chunks import fill_in_chunks
 from opkern.estimators._expansion import ExpansionRegressor
 from opkern.estimators._gp.centred import CentredUncertainty
 from opkern.estimators._gp.data import as_variances
@@ -65,7 +64,8 @@ class ProcessRegressor(ExpansionRegressor):
         """
         if (spread := _as_spread(return_std, return_cov, allow_full=True)) is None:
             return super().predict(X, grid)
-        mean, rows = super().predict(X, grid), self._read_queries(X)
+        rows = self._read_queries(X)
+        mean = self._mean(rows) if grid is None else self._predict_on_grid(rows, grid)
         uncertainty, T = self._uncertainty, len(self._intercept)
         if grid is not None:
             uncertainty = uncertainty.with_more_outputs(
@@ -74,7 +74,7 @@ class ProcessRegressor(ExpansionRegressor):
         wanted = slice(0 if grid is None else T, None)
         if spread == "cov":
             with running(self.n_jobs, self.max_memory, self.verbose) as run:
-                cov = uncertainty.joint(rows, run)
+                cov = uncertainty.conditioned(len(mean), run).joint(rows, run)
             by_output = cov.reshape(len(mean), -1, len(mean), len(cov) // len(mean))
             return mean, by_output[:, wanted, :, wanted].reshape(mean.size, mean.size)
         found = self._pointwise(uncertainty, Query(blocks=spread == "blocks"), rows)
@@ -127,16 +127,12 @@ class ProcessRegressor(ExpansionRegressor):
         """
         count = as_integer(n_samples, "n_samples")
         rng = np.random.default_rng(as_seed(random_state))
-        mean, cov = self.predict(X, return_cov=True)
-        std = np.sqrt(cov.diagonal())
-        divisors = np.where(std > 0, std, 1)
-        cov /= divisors
-        cov /= divisors[:, None]
-        # Pivoting takes a singular matrix, as smooth functions at close points make.
-        factor, pivots, rank, _ = dpstrf(cov.T, lower=1, overwrite_a=1)
-        draws = allocate((len(cov), count))
-        draws[pivots - 1] = np.tril(factor[:, :rank]) @ rng.standard_normal((rank, count))
-        samples: Array = mean[..., None] + (std[:, None] * draws).reshape(*mean.shape, count)
+        rows = self._read_queries(X)
+        mean = self._mean(rows)
+        with running(self.n_jobs, self.max_memory, self.verbose) as run:
+            sources = self._uncertainty.conditioned(len(mean), run).sources(rows, run)
+        samples = sources.draw(count, rng).reshape(*mean.shape, count)
+        samples += mean[..., None]
         return samples
 
     def predict_jacobian(
@@ -197,7 +193,8 @@ class ProcessRegressor(ExpansionRegressor):
         """
         spread = _as_spread(return_std, return_cov, allow_full=False)
         rows = self._read_queries(X)
-        bounds = (BoundKernel(term, self._bound.rows) for term in self._terms)
+        whole = self._bound
+        bounds = (whole if t is whole.kernel else BoundKernel(t, whole.rows) for t in self._terms)
         means = [self._in_chunks(bound.apply, rows) for bound in bounds]
         parts = np.stack([*means, np.broadcast_to(self._intercept, means[0].shape)])
         parts = parts if self._output_shape else parts[:, :, 0]
@@ -212,6 +209,10 @@ class ProcessRegressor(ExpansionRegressor):
         of_intercept = self._pointwise(self._uncertainty, only_intercept, rows[:1])
         stacked = np.stack([*found, np.broadcast_to(of_intercept, found[0].shape)])
         return parts, stacked if query.blocks else np.sqrt(stacked).reshape(parts.shape)
+
+    def _mean(self, rows: Rows) -> Array:
+        values = self._values(rows)
+        return values if self._output_shape else values.reshape(-1)
 
     def _pointwise(
         self, uncertainty: Uncertainty | CentredUncertainty, query: Query, rows: Rows

@@ -6,6 +6,7 @@ import numpy as np
 
 from opkern import _core
 from opkern._validation import Array, Rows, dense
+from opkern.estimators._gp.sampling import Sources
 from opkern.kernels._bound import BoundKernel
 from opkern.kernels._jet import Jet
 from opkern.kernels.base import Kernel
@@ -31,8 +32,10 @@ class Conditioned:
         """Variances (m, S), or blocks (m, S, S); S is T, or d·T with outputs running fastest."""
         m, d = rows.shape
         bound = self._bound
-        if query.term is not None or (query.jacobian and not isinstance(bound.rows, np.ndarray)):
-            kernel = bound.kernel if query.term is None else query.term
+        kernel = bound.kernel if query.term is None else query.term
+        if kernel is not bound.kernel or (
+            query.jacobian and not isinstance(bound.rows, np.ndarray)
+        ):
             bound = BoundKernel(kernel, dense(bound.rows) if query.jacobian else bound.rows)
         if query.jacobian:  # each point once for each direction
             points = bound._twin.points(Jet(dense(rows).repeat(d, 0), np.tile(np.eye(d), (m, 1))))
@@ -52,3 +55,13 @@ class Conditioned:
         return self.posterior.covariance(
             bound.core, bound.points, points, run, points.size, False, True
         )
+
+    def sources(self, rows: Rows, run: _core.Run) -> Sources:
+        """That covariance as a sum of independent ones, as small as its structure allows."""
+        bound = self._bound
+        points = bound.points_for(rows, is_query=False)
+        if (found := self.posterior.sources(bound.core, bound.points, points, run)) is None:
+            cov = self.joint(rows, run)
+            return Sources(np.ones((1, 1)), cov[None], np.empty((len(cov), 0)))
+        mixing, covariances, shared = found
+        return Sources(mixing, covariances.reshape(-1, points.size, points.size), shared)

@@ -6,7 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from opkern._validation import Array, Indices
-from opkern.estimators._gp.coordinates import Coordinates, Correlation, Covariance, Logarithms
+from opkern.estimators._gp.coordinates import (
+    Coordinates,
+    Correlation,
+    Covariance,
+    Logarithms,
+    RelativeCovariance,
+)
 from opkern.kernels._learnable import (
     Kind,
     Path,
@@ -42,6 +48,7 @@ class Parameter(NamedTuple):
     coordinates: Coordinates
     is_given: bool  # else it is an amplitude, whose value means nothing yet
     spread: Array | None = None  # for a length: the scale of the data, shaped as the parameter
+    rank: int = 0  # for the B of a Separable with several outputs
 
 
 class Space:
@@ -95,6 +102,14 @@ class Space:
             if parameter is self.learned_noise or parameter.positions.flat[0] in positions
         ]
 
+    def anchor(self, values: Array) -> None:
+        """Measure each coupling of the outputs against these values, which suit the data."""
+        for index, parameter in enumerate(self.parameters):
+            if parameter.rank:
+                start = values[parameter.positions]
+                coordinates = RelativeCovariance(start, parameter.rank, _REACH[Kind.COUPLING])
+                self.parameters[index] = parameter._replace(coordinates=coordinates)
+
     @property
     def reach(self) -> Array:
         """How far each coordinate may go from where the data put it."""
@@ -140,8 +155,12 @@ class Space:
     ) -> None:
         value, owner, spread = self.given[positions], node_at(kernel, path[:-1]), None
         coordinates: Coordinates
+        outputs_rank = 0
         if kind is Kind.COUPLING:
-            coordinates = Covariance(len(value), getattr(owner, "rank", None), _REACH[kind])
+            rank = getattr(owner, "rank", None)
+            coordinates = Covariance(len(value), rank, _REACH[kind])
+            if isinstance(owner, Separable) and len(value) > 1:
+                outputs_rank = rank or len(value)
         elif kind is Kind.CORRELATION:
             coordinates = Correlation()
         elif kind is Kind.LENGTH:
@@ -152,7 +171,9 @@ class Space:
         else:
             coordinates = Logarithms(value, _REACH[kind])
         if len(coordinates.reach):
-            self.parameters.append(Parameter(kind, positions, coordinates, True, spread))
+            self.parameters.append(
+                Parameter(kind, positions, coordinates, True, spread, outputs_rank)
+            )
 
     def _with_amplitudes(self, labelled: Kernel, independent_outputs: int) -> Kernel:
         """Each term gets a factor unless it has a free one, and each independent output too."""

@@ -1,6 +1,7 @@
 """Where a search for the parameters may start: the given values, and some scaled to the data."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from opkern import _core
 from opkern._moments import mean_and_variance
@@ -13,6 +14,7 @@ from opkern.kernels._learnable import Kind
 
 # Pairs: the length scales' multiple of the data's spread, and the noise's share of y's variance.
 _SCALED = ((1.0, 0.1), (1.0, 0.003), (0.3, 0.3), (0.3, 0.01), (0.1, 0.1), (0.03, 0.05))
+N_SMOOTH_STARTS = 4  # the first of those
 _AUTO_NOISE_SHARE = 0.03
 _STAGGER = 0.4  # between length scales that would otherwise be equal, and could never part
 _PROBE_ROWS = 128
@@ -96,17 +98,20 @@ class Starts:
                 continue
             bound = BoundKernel(template.fill(values), self._rows)
             diagonal = _core.diagonal(bound.core, bound.points, self._run)
-            own = diagonal.reshape(-1, bound.n_outputs).mean(axis=0)
-            ratios = share * self._variances / np.where(own > 0, own, np.nan)
-            if np.isfinite(ratios).any():
-                values[scale.positions] *= _factors(scale, ratios)
+            own = diagonal.reshape(-1, bound.n_outputs).sum(axis=0) / self._rows.shape[0]
+            own = own + np.zeros(len(self._variances))  # a scalar term serves every output
+            if (reached := own > 0).any():
+                ratios = share * self._variances[reached] / own[reached]
+                values[scale.positions] *= _factors(scale, ratios, reached)
 
 
-def _factors(scale: Parameter, ratios: Array) -> Array:
-    common: Array = np.exp(np.nanmean(np.log(ratios)))
-    if scale.positions.shape != (len(ratios), len(ratios)):
+def _factors(scale: Parameter, ratios: Array, reached: NDArray[np.bool_]) -> Array:
+    """``ratios`` are for the outputs that the term reaches."""
+    common: Array = np.exp(np.log(ratios).sum() / len(ratios))
+    if scale.positions.shape != (len(reached), len(reached)):
         return common
-    roots = np.sqrt(np.where(np.isfinite(ratios), ratios, common))
+    roots = np.full(len(reached), np.sqrt(common))
+    roots[reached] = np.sqrt(ratios)
     return np.outer(roots, roots)
 
 
