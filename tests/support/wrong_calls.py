@@ -229,7 +229,7 @@ def use(made, rng):
             attempt(c.exact_posterior, made, RUN)
             use(attempt(c.LeaveOut, made, np.arange(N + 1), pick(rng, [1, 50]), RUN), rng)
         case c.LeaveOut():
-            for columns in (1, T):
+            for columns in (1, 2, D):
                 attempt(made.residuals, np.ones(2), np.ones((N, columns)), RUN)
         case c.Posterior():
             for k, x in MODELS:
