@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.linear_model import RidgeCV
+from sklearn.model_selection import LeaveOneOut
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from opkern import KernelRidge, KernelRidgeCV
@@ -150,6 +151,41 @@ def test_outputs_scale_and_shift(X, Y, scale, offset):
     plain, moved = KernelRidgeCV().fit(X, Y), KernelRidgeCV().fit(X, scale * Y + offset)
     assert moved.alpha_ == plain.alpha_
     assert_close((moved.cv_predictions_ - offset) / scale, plain.cv_predictions_, 1e-6)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+def test_copied_rows_leave_together(X, Y, rng, convert):
+    Y[::7, 0] = Y[5] = np.nan
+    originals = rng.permutation(np.repeat(np.arange(60), rng.integers(1, 4, 60)))
+    moved = convert(X[originals] + 1e-9 * rng.normal(size=(len(originals), 2)))
+    model = KernelRidgeCV(alphas=ALPHAS).fit(moved, Y[originals])
+    told = KernelRidgeCV(alphas=ALPHAS).fit(moved, Y[originals], groups=originals)
+    assert model.cv_method_ == "leave-group-out"
+    assert_close(model.cv_errors_, told.cv_errors_, 1e-9)
+    assert_close(model.cv_predictions_, told.cv_predictions_, 1e-9)
+    singly = KernelRidgeCV(alphas=ALPHAS, cv=LeaveOneOut()).fit(moved, Y[originals])
+    assert singly.cv_errors_.min() < 0.7 * model.cv_errors_.min()
+
+
+@pytest.mark.parametrize("name", ["replicates", "coarse values", "a table", "one copy"])
+def test_other_repeats_leave_one_by_one(name, X, rng):
+    counts = {"a table": 15, "one copy": [2] + 59 * [1]}.get(name, 4)
+    X = np.repeat(X, counts, axis=0)
+    y = np.sin(X).sum(axis=1)
+    if name in ("replicates", "coarse values"):
+        y = (y + 0.3 * rng.normal(size=len(X))).round(0 if name == "coarse values" else 12)
+    assert KernelRidgeCV(k.Matern(1.0)).fit(X, y).cv_method_ == "leave-one-out"
+
+
+def test_california_with_its_copied_rows(data):
+    table = data.load("california_gps.csv")
+    X = np.column_stack([table["latitude"], table["longitude"]])
+    Y = np.column_stack([table[f"velocity_{axis}"] for axis in ("north", "east", "up")])
+    stations = np.unique(X.round(3), axis=0, return_inverse=True)[1].ravel()
+    train = np.random.default_rng(0).random(len(X))[stations] < 0.3
+    model = KernelRidgeCV().fit(X[train], Y[train])
+    assert model.score(X[~train], Y[~train]) > 0.58  # 0.50 if copies predict each other
+    assert model.cv_errors_.min() > 0.25  # and 0.02
 
 
 def test_one_sample():

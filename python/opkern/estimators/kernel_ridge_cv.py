@@ -11,6 +11,7 @@ from opkern._runtime import running
 from opkern._validation import Array, as_flag
 from opkern.estimators._backend import BackendName, read_backend
 from opkern.estimators._cv.candidates import Candidate, Settings
+from opkern.estimators._cv.copies import copy_labels
 from opkern.estimators._cv.grid import read_grid
 from opkern.estimators._cv.search import Search
 from opkern.estimators._cv.splits import Splits
@@ -37,7 +38,8 @@ class KernelRidgeCV(ExpansionRegressor):
         widened while the best lies at an end, as far as 1e-12 and 1e12 of the kernel's diagonal.
     cv : int, scikit-learn splitter or list of (train, test) rows, optional
         By default each row is left out with all its outputs, or each group if ``fit`` gets
-        ``groups``. A count is ``KFold``, which does not shuffle, or ``GroupKFold`` with groups.
+        ``groups``. If many rows are copies of others, those leave together too. A count is
+        ``KFold``, which does not shuffle, or ``GroupKFold`` with groups.
     alpha_per_output : bool, default=False
         Whether each output chooses its own alpha. It needs scalar kernels.
     fit_intercept, solver, tol, max_iter, centers, max_memory, n_jobs, verbose
@@ -148,6 +150,8 @@ class KernelRidgeCV(ExpansionRegressor):
             if per_output:
                 _require_separate_outputs(candidates)
             targets = candidates[0].targets
+            if self.cv is None and groups is None and self.centers is None:
+                groups = copy_labels(candidates)
             splits = Splits.read(self.cv, X, y, groups, len(targets.values))
             search = Search(candidates, splits, call)
             trials = search.run()
