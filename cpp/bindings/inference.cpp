@@ -90,6 +90,7 @@ void bind_inference(py::module_& module) {
       .def("sources", sources_of, "kernel"_a, "training"_a, "points"_a, "run"_a);
   py::class_<ExactPosterior, Posterior>(module, "ExactPosterior", py::module_local())
       .def_property_readonly("log_likelihood", &ExactPosterior::log_likelihood)
+      .def_property_readonly("patience", &ExactPosterior::patience)
       .def(
           "solution",
           [](const ExactPosterior& posterior, const Resources& resources) {
@@ -98,12 +99,14 @@ void bind_inference(py::module_& module) {
           "run"_a);
   module.def(
       "exact_posterior",
-      [](const Problem& problem, const Resources& resources, const ExactPosterior* earlier) {
+      [](const Problem& problem, const Resources& resources, const ExactPosterior* earlier,
+         bool for_queries) {
+        const Purpose purpose = for_queries ? Purpose::kMuchUse : Purpose::kFit;
         return released(resources, [&](const Run& run) {
-          return ExactPosterior::of(run, problem, true, earlier);
+          return ExactPosterior::of(run, problem, purpose, true, earlier);
         });
       },
-      "problem"_a, "run"_a, "earlier"_a = py::none());
+      "problem"_a, "run"_a, "earlier"_a = py::none(), "for_queries"_a = false);
   module.def(
       "iterative_posterior",
       [](const Problem& problem, const Resources& resources, double tol,

@@ -2,10 +2,9 @@
 
 #include <numeric>
 
+#include "inference/shifted.hpp"
 #include "kernels/families.hpp"
 #include "linalg/eigensystem.hpp"
-#include "linalg/multiply.hpp"
-#include "operators/gram.hpp"
 #include "solvers/spectral.hpp"
 
 namespace opkern {
@@ -57,7 +56,7 @@ class Factors final : public ComponentInverses {
     }
   }
 
-  bool singular() const { return factors_.size() < components_.groups.size(); }
+  bool singular() const override { return factors_.size() < components_.groups.size(); }
 
   double log_determinant() const override {
     double total = 0;
@@ -132,84 +131,6 @@ class Factors final : public ComponentInverses {
   std::vector<Factor> factors_;
 };
 
-// With S the noise that all share, S^(−½)·k·S^(−½) = Q·Λ·Qᵀ. For G = S^(−½)·Q, every inverse is
-// G·diag(1/(gain·λ + noise))·Gᵀ, so many outputs take no more memory than one.
-class SharedEigensystem final : public ComponentInverses {
- public:
-  SharedEigensystem(const Run& run, const Components& components) : scalar_(components.scalar) {
-    const Index n = scalar_.size(), J = components.basis.cols();
-    const Vector shared = components.groups[0].noise / components.groups[0].noise[0];
-    const Eigen::ArrayXd whiten = shared.array().rsqrt();
-    Matrix k(n, n);
-    gram(run, *scalar_.kernel(), *scalar_.points(), *scalar_.points(), View(k).t());
-    for (Index i = 0; i < n; ++i) k.col(i).array() *= whiten * whiten[i];
-    Eigensystem eigen = eigensystem(run, std::move(k));
-    values_ = eigen.values.cwiseMax(0);
-    vectors_ = std::move(eigen.vectors);
-    vectors_.array().colwise() *= whiten;
-    gains_ = components.gains();
-    inverted_.resize(n, J);
-    for (const Group& group : components.groups) {
-      const Eigen::ArrayXd shifted = group.gain * values_.array() + group.noise[0];
-      singular_ |= !(shifted[0] > 8 * kEpsilon * shifted[n - 1]);
-      for (const Index j : group.members) inverted_.col(j) = 1 / shifted;
-    }
-    log_determinant_ = double(J) * shared.array().log().sum() - inverted_.array().log().sum();
-  }
-
-  bool singular() const { return singular_; }
-  double log_determinant() const override { return log_determinant_; }
-
-  Matrix solve(const Run& run, const Vector& values) const override {
-    const Vector spectrum = multiply(run, ConstView(vectors_).t(), values);
-    return multiply(run, vectors_, Matrix(spectrum.asDiagonal() * inverted_));
-  }
-
-  Matrix solve_each(const Run& run, const Matrix& values) const override {
-    const Matrix spectrum = multiply(run, ConstView(vectors_).t(), values).cwiseProduct(inverted_);
-    return multiply(run, vectors_, spectrum);
-  }
-
-  Matrix explain(const Run& run, ConstView k, Index width) const override {
-    const Matrix z = multiply(run, ConstView(vectors_).t(), k);
-    if (width == 1) return multiply(run, ConstView(Matrix(z.cwiseAbs2())).t(), inverted_);
-    Matrix found = Matrix::Zero(k.cols * width, inverted_.cols());
-    run.parallel_for(k.cols, double(found.size()) * double(k.rows), [&](Index task) {
-      const Index a = k.cols - 1 - task, count = a % width + 1;
-      const Matrix pairs = z.col(a).asDiagonal() * z.middleCols(a + 1 - count, count);
-      multiply_add<double>(1, ConstView(pairs).t(), inverted_,
-                           View(found).row_block({a * width, count}));
-    });
-    return found;
-  }
-
-  Slopes determinant_gradient(const Run& run) && override {
-    Slopes slopes;
-    slopes.gains = -0.5 * multiply(run, ConstView(inverted_).t(), values_);
-    slopes.noise = -0.5 * multiply(run, Matrix(vectors_.cwiseAbs2()), inverted_);
-    vectors_ = vectors_ * multiply(run, inverted_, gains_).col(0).cwiseSqrt().asDiagonal();
-    const ConstView root(vectors_);  // of Σ_j gain_j·A_j⁻¹
-    const Points& points = *scalar_.points();
-    slopes.kernel =
-        gram_gradient(run, *scalar_.kernel(), points, points, true, [&](Range x, Range z, View w) {
-          blas::gemm<double>(-0.5, root.row_block(x), root.row_block(z).t(), 0, w);
-        });
-    return slopes;
-  }
-
- private:
-  Observed scalar_;
-  Vector values_, gains_;
-  Matrix vectors_, inverted_;  // G, and 1/(gain_j·λ_i + noise_j)
-  double log_determinant_;
-  bool singular_ = false;
-};
-
-template <class Inverses>
-std::unique_ptr<ComponentInverses> unless_singular(std::unique_ptr<Inverses> inverses) {
-  return inverses->singular() ? nullptr : std::move(inverses);
-}
-
 }  // namespace
 
 void Group::set_products(const Run& run, ConstView left, ConstView right, Index width,
@@ -256,11 +177,18 @@ Cost Components::cost(const Run& run) const {
 
 std::unique_ptr<ComponentInverses> ComponentInverses::of(const Run& run,
                                                          const Components& components,
+                                                         Purpose purpose,
                                                          const ComponentInverses* earlier) {
-  if (components.by_eigensystem(run))
-    return unless_singular(std::make_unique<SharedEigensystem>(run, components));
-  return unless_singular(
-      std::make_unique<Factors>(run, components, dynamic_cast<const Factors*>(earlier)));
+  constexpr Index kWorthABand = 300;
+  std::unique_ptr<ComponentInverses> found;
+  if (!components.by_eigensystem(run)) {
+    found = std::make_unique<Factors>(run, components, dynamic_cast<const Factors*>(earlier));
+  } else if (purpose == Purpose::kFit && components.scalar.size() >= kWorthABand) {
+    found = shared_band(run, components);
+  } else {
+    found = shared_eigensystem(run, components);
+  }
+  return found->singular() ? nullptr : std::move(found);
 }
 
 }  // namespace opkern

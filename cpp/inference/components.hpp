@@ -55,8 +55,11 @@ class ComponentInverses : public ComponentSolver {
  public:
   // Null if a component is singular to working precision.
   static std::unique_ptr<ComponentInverses> of(const Run& run, const Components& components,
-                                               const ComponentInverses* earlier);
+                                               Purpose purpose, const ComponentInverses* earlier);
 
+  virtual bool singular() const = 0;
+  // As ExactPosterior's.
+  virtual double patience() const { return kInfinity; }
   // Σ_j log|A_j|.
   virtual double log_determinant() const = 0;
   // Column j of the result is A_j⁻¹·values[:, j].

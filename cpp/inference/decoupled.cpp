@@ -36,6 +36,7 @@ class DecoupledPosterior final : public ExactPosterior {
             C_.cwiseProduct(y).sum() + log_determinant + parts_.intercept.log_determinant);
   }
 
+  double patience() const override { return inverses_->patience(); }
   const ComponentInverses* inverses() const { return inverses_.get(); }
 
   // Between components j and l, ∂ log likelihood/∂A = ½·(c_j·c_lᵀ + Γ_jl·h_j·h_lᵀ − δ_jl·A_j⁻¹),
@@ -107,10 +108,11 @@ class DecoupledPosterior final : public ExactPosterior {
 }  // namespace
 
 std::unique_ptr<ExactPosterior> decoupled_posterior(const Run& run, EvidencePtr evidence,
-                                                    const Components& components,
+                                                    const Components& components, Purpose purpose,
                                                     const ExactPosterior* earlier) {
   const auto* before = dynamic_cast<const DecoupledPosterior*>(earlier);
-  auto inverses = ComponentInverses::of(run, components, before ? before->inverses() : nullptr);
+  auto inverses =
+      ComponentInverses::of(run, components, purpose, before ? before->inverses() : nullptr);
   if (!inverses) return nullptr;
   return std::make_unique<DecoupledPosterior>(run, std::move(evidence), components,
                                               std::move(inverses));

@@ -7,7 +7,7 @@ namespace opkern {
 
 // Null if a component is singular.
 std::unique_ptr<ExactPosterior> decoupled_posterior(const Run& run, EvidencePtr evidence,
-                                                    const Components& components,
+                                                    const Components& components, Purpose purpose,
                                                     const ExactPosterior* earlier);
 
 }  // namespace opkern

@@ -13,7 +13,7 @@ Likelihood without_slopes(const Problem& problem, double value) {
 Likelihood whole_likelihood(const Run& run, const Problem& problem, bool decouple,
                             bool with_gradient) {
   Likelihood found = without_slopes(problem, -kInfinity);
-  const auto posterior = ExactPosterior::of(run, problem, decouple);
+  const auto posterior = ExactPosterior::of(run, problem, Purpose::kMuchUse, decouple, nullptr);
   if (!posterior) return found;
   found.value = posterior->log_likelihood();
   if (!with_gradient) return found;

@@ -105,14 +105,14 @@ ExactPosterior::ExactPosterior(const Run& run, EvidencePtr evidence)
       centred_(evidence_->system().y),
       rough_intercept_(evidence_->system().intercept.remove_from(run, centred_)) {}
 
-std::unique_ptr<ExactPosterior> ExactPosterior::of(const Run& run, Problem problem, bool decouple,
-                                                   const ExactPosterior* earlier) {
+std::unique_ptr<ExactPosterior> ExactPosterior::of(const Run& run, Problem problem, Purpose purpose,
+                                                   bool decouple, const ExactPosterior* earlier) {
   const auto evidence = std::make_shared<const Evidence>(run, std::move(problem));
   const auto components = decouple ? Components::of(run, *evidence) : std::nullopt;
   run.require((components ? components->cost(run) : dense_cost(*evidence)).bytes,
               "Factorising " + std::to_string(evidence->system().size()) + " observations",
               "use centers, or raise max_memory");
-  auto posterior = components ? decoupled_posterior(run, evidence, *components, earlier)
+  auto posterior = components ? decoupled_posterior(run, evidence, *components, purpose, earlier)
                               : dense_posterior(run, evidence, earlier);
   return posterior && std::isfinite(posterior->log_likelihood()) ? std::move(posterior) : nullptr;
 }

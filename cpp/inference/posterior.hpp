@@ -78,19 +78,24 @@ class Posterior {
   Index training_size_, outputs_;
 };
 
+// What a factorisation is for: mainly the mean and the likelihood, or many queries or a gradient.
+enum class Purpose { kFit, kMuchUse };
+
 // One that has factorised A, and so also knows the likelihood and the mean.
 class ExactPosterior : public Posterior {
  public:
   // Null if A is singular to working precision. With `decouple`, a separable kernel's structure is
   // used. What can be is reused from `earlier`, whose problem is the first rows of this one.
-  static std::unique_ptr<ExactPosterior> of(const Run& run, Problem problem, bool decouple = true,
-                                            const ExactPosterior* earlier = nullptr);
+  static std::unique_ptr<ExactPosterior> of(const Run& run, Problem problem, Purpose purpose,
+                                            bool decouple, const ExactPosterior* earlier);
   static Cost cost(const Run& run, Problem problem);
 
   // −½·[cᵀ·y + log|A| + log|Uᵀ·A⁻¹·U| + (m − q)·log 2π].
   double log_likelihood() const { return log_likelihood_; }
   // Where rounding cannot matter, its residual is measured on a sample of the points.
   Solution solution(const Run& run) const;
+  // The number of queried points that would repay a new posterior for kMuchUse.
+  virtual double patience() const { return kInfinity; }
   const Evidence& evidence() const { return *evidence_; }
 
   // The likelihood's gradient, which uses the factorisation up. If the outputs were decoupled, the

@@ -313,6 +313,9 @@ class Posterior:
 class ExactPosterior(Posterior):
     @property
     def log_likelihood(self) -> float: ...
+    @property
+    def patience(self) -> float:
+        """The number of queried points that would repay a new posterior ``for_queries``."""
     def solution(self, run: Run) -> Solution: ...
 
 class InducingFeatures:
@@ -340,7 +343,7 @@ def exact_cost(problem: Problem, run: Run) -> tuple[float, float, float]:
     """The operations and bytes that ``exact_posterior`` takes, and the operations of a query."""
 
 def exact_posterior(
-    problem: Problem, run: Run, earlier: ExactPosterior | None = None
+    problem: Problem, run: Run, earlier: ExactPosterior | None = None, for_queries: bool = False
 ) -> ExactPosterior | None:
     """None for a singular matrix. ``earlier``, on the first rows of this problem, is extended."""
 

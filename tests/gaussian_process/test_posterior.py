@@ -52,6 +52,28 @@ def test_every_form_of_covariance(rng, route, fit_intercept):
     assert_close(model.predict(Z, return_std=True)[1] ** 2, cov.diagonal().reshape(-1, T), 1e-9)
 
 
+@pytest.mark.parametrize("intercept", ["each", "shared", "none"])
+def test_many_outputs_on_a_band_and_then_on_an_eigensystem(rng, intercept, Z):
+    n, T = 300, 10
+    kernel = k.Separable(k.Matern(1.0), MANY[:T, :T])
+    if intercept == "shared":
+        kernel = k.FunctionValued(k.Matern(1.0), k.Matern(1.0), np.arange(T))
+    X, Y, weights = rng.normal(size=(n, 2)), rng.normal(size=(n, T)) + 3, rng.uniform(0.5, 2, n)
+    options = {"noise": np.linspace(0.1, 0.3, T), "fit_intercept": intercept != "none"}
+    model = fixed(kernel, **options).fit(X, Y, weights)
+    process = Process(kernel, X, Y, sample_weight=weights, **options)
+    mean, cov = process.predict(Z)
+    assert model.log_marginal_likelihood_ == pytest.approx(process.log_likelihood, rel=1e-10)
+    assert model.residual_ < 1e-12
+    assert_close(model.predict(Z), mean, 1e-9)
+    for is_banded in (True, False):
+        assert_close(model.predict(Z, return_cov=True)[1], cov, 1e-9)
+        assert_close(model.predict(Z, return_cov="blocks")[1], blocks_of(cov, T), 1e-9)
+        assert_close(model.predict(Z, return_std=True)[1].ravel() ** 2, cov.diagonal(), 1e-9)
+        assert (model._uncertainty._factorised.patience < np.inf) == is_banded
+        model.predict(np.tile(Z, (200, 1)), return_std=True)
+
+
 @pytest.mark.parametrize("route", ROUTES)
 def test_parts(rng, route, Z):
     kernel, X, Y, weights = draw(rng, route, 30)

@@ -30,12 +30,15 @@ class Process:
         A = self.readings @ self.gram(kernel, X, X) @ self.readings.T
         A += np.diag(variances.ravel()[seen])
         self.U = self.readings @ np.tile(self.basis, (len(X), 1))
-        self.solve = lambda values: np.linalg.solve(A, values)
+        factors = linalg.lu_factor(A)
+        self.solve = lambda values: linalg.lu_solve(factors, values)
         self.normal = self.U.T @ self.solve(self.U)
         values = Y.ravel()[seen]
         self.b = np.linalg.solve(self.normal, self.U.T @ self.solve(values))
         self.c = self.solve(values - self.U @ self.b)
-        determinants = np.linalg.slogdet(A)[1] + np.linalg.slogdet(self.normal)[1]
+        determinants = (
+            np.log(np.abs(factors[0].diagonal())).sum() + np.linalg.slogdet(self.normal)[1]
+        )
         constant = (len(values) - len(self.b)) * np.log(2 * np.pi)
         self.log_likelihood = -(self.c @ values + determinants + constant) / 2
 

@@ -42,6 +42,7 @@ _WARM_PIECES = 8
 _MOST_WHITENED = 64  # parameters; the curvature costs one evaluation for each
 # In nats. Under 0.01 no prediction changes visibly; where it is cheap, more digits are settled.
 _FINE_TOLERANCE, _TOLERANCE, _WARM_TOLERANCE = 1e-4, 2e-3, 2e-2
+_FEW_PARAMETERS = 20  # past these, tolerances grow as the optimum's own statistical error does
 _TETHER = 0.2  # keeps what blocks cannot tell from drifting onto a plateau
 _WORTH_A_SEARCH = 0.1
 _FAR = 4.0  # from the centre, in natural logarithms
@@ -199,10 +200,11 @@ class _Climb:
 
     def from_start(self, theta: Array) -> Optimum:
         final, rough = self._function(self._blocks), self._function(self._warm)
-        tolerance, root = _TOLERANCE if self._warm else _FINE_TOLERANCE, None
+        slack = max(len(theta) / _FEW_PARAMETERS, 1)
+        tolerance, root = slack * (_TOLERANCE if self._warm else _FINE_TOLERANCE), None
         if self._warm:
             near_start = tethered(rough, theta, _TETHER)
-            theta = maximise(near_start, theta, _WARM_TOLERANCE, self._size).theta
+            theta = maximise(near_start, theta, slack * _WARM_TOLERANCE, self._size).theta
             root = whitening(rough, theta) if len(theta) <= _MOST_WHITENED else None
         best = maximise(final, theta, tolerance, self._size, root)
         while (better := self._off_plateau(best)) is not None:

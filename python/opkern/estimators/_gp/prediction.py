@@ -131,7 +131,7 @@ class ProcessRegressor(ExpansionRegressor):
         mean = self._mean(rows)
         with running(self.n_jobs, self.max_memory, self.verbose) as run:
             sources = self._uncertainty.conditioned(len(mean), run).sources(rows, run)
-        samples = sources.draw(count, rng).reshape(*mean.shape, count)
+            samples = sources.draw(count, rng).reshape(*mean.shape, count)
         samples += mean[..., None]
         return samples
 

@@ -27,6 +27,7 @@ _NEIGHBOURS_SHARE = 0.5  # of the exact variances' work, that neighbourhoods may
 # Shares of the diagonal, which are added in turn to the noise of a singular matrix.
 _JITTERS = 10.0 ** np.arange(-14, -3)
 _TRUSTED_RESIDUAL = 1e-7
+_POINTS_PER_CALL = 50  # what a call to a banded posterior costs before its first point
 
 
 class Uncertainty:
@@ -44,7 +45,9 @@ class Uncertainty:
         self._factorised: _core.ExactPosterior | None = None
         self._iterative: _core.Posterior | None = None
         self._is_jittered = False
+        # Many small calls repay a costlier set-up, just as one large call does.
         self._spent = 0.0  # on iterative solves, in operations
+        self._n_asked = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         arguments = self.system, self.data, self.level, self.options
@@ -79,10 +82,14 @@ class Uncertainty:
         """The exact posterior, in the form that is cheapest for so many queries."""
         if self.method == "neighbors" and self._factorised is None:
             by_factor, by_solves = self._exact_work(n_points, run)
-            self._spent += by_solves  # many small calls repay a factorisation too
+            self._spent += by_solves
             if self._spent < by_factor:
                 return Conditioned(self._solving(run), self._joint.bound)
-        return Conditioned(self._factorise(run), self._joint.bound)
+        self._n_asked += n_points + _POINTS_PER_CALL
+        if (posterior := self._factorised) is None or posterior.patience < self._n_asked:
+            posterior = self._factorised = None  # frees its memory first
+            posterior = self._factorise(run, for_queries=True)
+        return Conditioned(posterior, self._joint.bound)
 
     def with_data(self, data: Data) -> "Uncertainty":
         """The same process on other data."""
@@ -143,14 +150,15 @@ class Uncertainty:
         )
 
     def _factorise(
-        self, run: _core.Run, earlier: _core.ExactPosterior | None = None
+        self, run: _core.Run, earlier: _core.ExactPosterior | None = None, for_queries: bool = False
     ) -> _core.ExactPosterior:
-        jitters = self._jitters(run)
-        while self._factorised is None:
+        jitters, posterior = self._jitters(run), None
+        while posterior is None:
             jitter = next(jitters)
             self._is_jittered = isinstance(jitter, np.ndarray)
-            self._factorised = _core.exact_posterior(self._problem(jitter), run, earlier)
-        return self._factorised
+            posterior = _core.exact_posterior(self._problem(jitter), run, earlier, for_queries)
+        self._factorised = posterior
+        return posterior
 
     def _solving(self, run: _core.Run) -> _core.Posterior:
         if self._iterative is None:
