@@ -90,8 +90,9 @@ class DecoupledPosterior final : public ExactPosterior {
     return observed().select({values.data(), values.size(), 1, 1, values.size()});
   }
 
-  Batches batches(const Run& run) const override {
-    return direct_batches(run, std::max(parts_.scalar.size(), parts_.levels.size()), 1, bytes_);
+  Batches batches(const Run& run, Index outputs) const override {
+    return direct_batches(run, std::max(parts_.scalar.size(), outputs * (parts_.levels.cols() + 1)),
+                          1, bytes_);
   }
   void explain(const Run& run, const Query& query, Range range, View out) const override {
     parts_.explain(run, query, range, out);

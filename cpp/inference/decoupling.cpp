@@ -15,7 +15,7 @@ struct Crossed {
     const Buffer<double> k(parts.scalar.size(), range.size);
     gram(run, *term.kernel, {*term.points, range, query.derivative},
          *query.separable_term(query.training).points, k.t());
-    M = multiply(run, term.coupling, parts.V);
+    M = multiply(run, ConstView(term.coupling).col_block({0, parts.V.rows()}), parts.V);
     if (parts.levels.size() > 0) sums = multiply(run, k.t(), parts.H);
     explained = parts.solver.explain(run, k, std::max<Index>(query.group, 1));
   }
@@ -28,7 +28,7 @@ struct Crossed {
 // rootᵀ·Uᵀ·A⁻¹·k.
 Matrix seen_by_intercept(const Run& run, const Decoupling& parts, const Crossed& crossed,
                          Index points) {
-  const Index T = parts.V.rows(), q = parts.levels.cols();
+  const Index T = crossed.M.rows(), q = parts.levels.cols();
   Matrix seen(q, points * T);
   for (Index k = 0; k < q; ++k) {
     const Matrix own =
@@ -48,7 +48,7 @@ void add_independent_intercepts(const Run& run, const Decoupling& parts, const Q
   const Matrix seen = crossed.sums * parts.levels.diagonal().asDiagonal();
   crossed.explained -= seen.cwiseAbs2();
   if (!query.with_intercept) return;
-  const Matrix& levels = parts.intercept.levels;
+  const Matrix levels = parts.intercept.levels_for(query);
   multiply_add<double>(run, -2, seen, ConstView(Matrix(crossed.M.cwiseProduct(levels))).t(),
                        variances);
   const Eigen::ArrayXd own = levels.rowwise().squaredNorm();
@@ -99,7 +99,7 @@ Decoupling::Decoupling(const Run& run, const Components& components, const Compo
 }
 
 void Decoupling::explain(const Run& run, const Query& query, Range range, View out) const {
-  const Index T = V.rows();
+  const Index T = query.kernel->outputs();
   Crossed crossed(run, *this, query, range);
   const View variances(out.data, range.size, T, T, 1);
   if (query.group == 0 && independent()) {

@@ -39,9 +39,8 @@ class DensePosterior final : public ExactPosterior {
  private:
   Method method() const override { return Method::kCholesky; }
 
-  Batches batches(const Run& run) const override {
-    return direct_batches(run, factor_->size(), evidence_->problem().kernel->outputs(),
-                          dense_cost(*evidence_).bytes);
+  Batches batches(const Run& run, Index outputs) const override {
+    return direct_batches(run, factor_->size(), outputs, dense_cost(*evidence_).bytes);
   }
 
   void explain(const Run& run, const Query& query, Range range, View out) const override {

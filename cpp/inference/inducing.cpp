@@ -71,9 +71,9 @@ InducingPosterior::InducingPosterior(const Run& run,
   partial_log_likelihood_ = -deviance / 2;
 }
 
-Posterior::Batches InducingPosterior::batches(const Run& run) const {
-  return direct_batches(run, std::max<Index>(features_->count(), 1), features_->kernel().outputs(),
-                        features_->bytes());
+Posterior::Batches InducingPosterior::batches(const Run& run, Index outputs) const {
+  expect(outputs == features_->kernel().outputs(), "with centres, a query has no further outputs.");
+  return direct_batches(run, std::max<Index>(features_->count(), 1), outputs, features_->bytes());
 }
 
 // The data explain the features' prior variance, less what remains of it.

@@ -57,7 +57,7 @@ class InducingPosterior final : public Posterior {
   double partial_log_likelihood() const { return partial_log_likelihood_; }
 
  private:
-  Batches batches(const Run& run) const override;
+  Batches batches(const Run& run, Index outputs) const override;
   void explain(const Run& run, const Query& query, Range range, View out) const override;
 
   std::shared_ptr<const InducingFeatures> features_;

@@ -45,10 +45,10 @@ class IterativePosterior final : public Posterior {
     return solve_columns(run, system.observed, system.noise, shifts, std::move(values), options_);
   }
 
-  Batches batches(const Run& run) const override {
-    const Problem& problem = evidence_->problem();
-    const auto T = double(problem.kernel->outputs());
-    return {batch_points(run, double(problem.points->size) * T * T), 0};
+  Batches batches(const Run& run, Index outputs) const override {
+    return {
+        batch_points(run, double(evidence_->problem().points->size * outputs) * double(outputs)),
+        0};
   }
 
   void explain(const Run& run, const Query& query, Range range, View out) const override {
@@ -145,7 +145,7 @@ class DecoupledIterativePosterior final : public Posterior {
         parts_(run, components, solver_, evidence.reduction().intercept_basis()) {}
 
  private:
-  Batches batches(const Run& run) const override {
+  Batches batches(const Run& run, Index) const override {
     return {batch_points(run, double(parts_.scalar.size()) * double(solver_.groups())), 0};
   }
   void explain(const Run& run, const Query& query, Range range, View out) const override {

@@ -43,9 +43,10 @@ Buffer<double> Evidence::cross(const Run& run, const Query& query, Range range) 
     for (Index k = 0; k < all.cols; ++k) {
       double* column = found.at(0, strips[s].begin * T + k);
       for (Index a = 0; a < observed.size(); ++a) {
+        const double* of_point = all.at(observed.point(a) * T, k);
         column[a] = directions.size() == 0
-                        ? all(observed.entry(a), k)
-                        : directions.row(a).dot(all.col(k).segment(a * T, T).matrix());
+                        ? of_point[observed.output(a)]
+                        : directions.row(a).dot(Vector::Map(of_point, directions.cols()));
       }
     }
   });
@@ -53,7 +54,7 @@ Buffer<double> Evidence::cross(const Run& run, const Query& query, Range range) 
 }
 
 void Posterior::check(const Query& query) const {
-  expect(query.kernel->outputs() == outputs_ && query.training->size == training_size_,
+  expect(query.kernel->outputs() >= outputs_ && query.training->size == training_size_,
          "a query's kernel must have the problem's outputs and training points.");
   check_arguments(*query.kernel, *query.points, *query.training);
 }
@@ -62,7 +63,7 @@ void Posterior::covariance(const Run& run, const Query& query, View out) const {
   check(query);
   const Stage stage(run, "computing variances");
   const Index m = query.points->size;
-  const Batches wanted = batches(run);
+  const Batches wanted = batches(run, query.kernel->outputs());
   const Flops work = query.kernel->parallel_work(wanted.work_per_point * double(m));
   // Each thread gets as many chunks, unless there is only one, whose steps the threads then share.
   const Index count =
@@ -70,7 +71,7 @@ void Posterior::covariance(const Run& run, const Query& query, View out) const {
   const Partition chunks{
       m, round_up(std::max<Index>(ceil_div(m, count), 1), std::max<Index>(query.group, 1))};
   run.parallel_for(chunks.count(), work, [&](Index c) {
-    const View own = out.row_block(entries(chunks[c], outputs_));
+    const View own = out.row_block(entries(chunks[c], query.kernel->outputs()));
     query.prior(run, chunks[c], own);
     explain(run, query, chunks[c], own);
     tidy(run, own);
@@ -80,7 +81,7 @@ void Posterior::covariance(const Run& run, const Query& query, View out) const {
 
 std::optional<Sources> Posterior::sources(const Run& run, const Query& query) const {
   check(query);
-  if (!decoupling() || query.points->size == 0) return {};
+  if (!decoupling() || query.points->size == 0 || query.kernel->outputs() > outputs_) return {};
   const auto m = double(query.points->size), T = double(outputs_);
   run.require(16 * m * (T * (m + T) + double(training_size_)),
               "Drawing functions at " + std::to_string(query.points->size) + " points",

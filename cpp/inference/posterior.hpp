@@ -68,7 +68,8 @@ class Posterior {
     Index points;
     Flops work_per_point;  // 0 keeps the batches on the calling thread
   };
-  virtual Batches batches(const Run& run) const = 0;
+  // For a query with so many outputs.
+  virtual Batches batches(const Run& run, Index outputs) const = 0;
   // Batches for a solve of `size` unknowns with `columns` per point, beside `held` bytes.
   static Batches direct_batches(const Run& run, Index size, Index columns, double held);
 

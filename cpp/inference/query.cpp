@@ -98,10 +98,16 @@ InterceptPosterior InterceptPosterior::of(const Run& run, const Matrix& basis, M
   return {root, multiply(run, basis, root), log_determinant};
 }
 
+Matrix InterceptPosterior::levels_for(const Query& query) const {
+  Matrix found = levels.row(0).replicate(query.kernel->outputs(), 1);
+  found.topRows(levels.rows()) = levels;
+  return found;
+}
+
 Matrix InterceptPosterior::deviation(const Query& query, Matrix seen) const {
-  const Index T = levels.rows();
+  const Index T = query.kernel->outputs();
   if (!query.with_intercept) return seen;
-  const Matrix transposed = levels.transpose();
+  const Matrix transposed = levels_for(query).transpose();
   for (Index first = 0; first < seen.cols(); first += T) seen.middleCols(first, T) -= transposed;
   return seen;
 }

@@ -9,7 +9,8 @@ namespace opkern {
 // contiguous rows, one per output of each point, and width() columns. Until `tidy`, only the lower
 // triangle of each group's matrix counts.
 struct Query {
-  KernelPtr kernel;     // between them, and with the process; it has the process's outputs
+  // Between them, and with the process. Any outputs past the process's share its first intercept.
+  KernelPtr kernel;
   PointsPtr training;   // the problem's points, as this kernel reads them
   PointsPtr points;     // where they are
   bool derivative;      // differentiated along the points' tangent
@@ -38,6 +39,8 @@ struct InterceptPosterior {
 
   static InterceptPosterior of(const Run& run, const Matrix& basis, Matrix normal);
 
+  // `levels`, with a row for each of the query's outputs.
+  Matrix levels_for(const Query& query) const;
   // r = rootᵀ·(Uᵀ·A⁻¹·k − u), given its first term. It adds rᵀ·r to the query's covariance.
   Matrix deviation(const Query& query, Matrix seen) const;
   void add_covariance(const Run& run, const Query& query, Matrix seen, View out) const;

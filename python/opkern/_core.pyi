@@ -299,6 +299,7 @@ class Posterior:
         """The covariance within each run of ``group`` points, (mT, group·T); 0 gives variances.
 
         ``kernel`` is the problem's, or a term of it, and reads the problem's rows as ``training``.
+        It may have further outputs, which then share the first one's intercept.
         """
 
     def sources(

@@ -6,6 +6,7 @@ from sklearn import gaussian_process
 
 from opkern import GaussianProcess, KernelRidge
 from opkern import kernels as k
+from opkern.estimators._gp import uncertainty
 from support import reference
 from support.catalogue import B2, B3, CATALOGUE, GRID
 from support.checks import assert_close
@@ -176,18 +177,44 @@ def test_without_learning_it_is_kernel_ridge(X, Y, Z, solver):
     assert_close(model.predict(Z), ridge.predict(Z), 1e-5)
 
 
-def test_new_grid(X, rng, Z):
+@pytest.mark.parametrize("method", ["exact", "neighbors"])
+@pytest.mark.parametrize("layout", ["complete", "gaps", "directions", "projection", "one point"])
+def test_new_grid(X, rng, Z, layout, method, monkeypatch):
     def kernel(grid):
+        if layout == "projection":
+            return k.Projection(k.Matern(1.0), grid)
         return k.FunctionValued(k.Matern(1.0), k.Matern(1.0), grid)
 
-    Y, extra = rng.normal(size=(len(X), 4)), [0.1, 2.0, 3.0]
-    padded = np.pad(Y, ((0, 0), (0, 3)), constant_values=np.nan)
-    cov = Process(kernel([*GRID, *extra]), X, padded, 0.1).predict(Z)[1]
-    cov = cov.reshape(7, 7, 7, 7)[:, 4:, :, 4:].reshape(21, 21)
-    model = fixed(kernel(GRID)).fit(X, Y)
+    for constant in ("_FACTORISE_LIMIT", "_SOLVE_WORK", "_COLUMN_WORK") * (method == "neighbors"):
+        monkeypatch.setattr(uncertainty, constant, 0)
+    grid, extra = GRID[:1] if layout == "one point" else GRID, [0.1, 2.0, 3.0]
+    T, Y = len(grid), rng.normal(size=(len(X), len(grid)))
+    Y[::3, 0] = np.nan if layout == "gaps" else 1
+    given, padded = {"y": Y}, {"y": np.pad(Y, ((0, 0), (0, 3)), constant_values=np.nan)}
+    if layout == "directions":
+        given, padded = ({"y": X[:, 0], "directions": U} for U in (Y, np.nan_to_num(padded["y"])))
+    cov = Process(kernel([*grid, *extra]), X, noise=0.1, **padded).predict(Z)[1]
+    cov = cov.reshape(7, T + 3, 7, T + 3)[:, T:, :, T:].reshape(21, 21)
+    model = fixed(kernel(grid), tol=1e-10).fit(X, **given)
+    assert model.inference_method_ == method
     assert_close(model.predict(Z, return_cov=True, grid=extra)[1], cov, 1e-9)
     assert_close(model.predict(Z, return_cov="blocks", grid=extra)[1], blocks_of(cov, 3), 1e-9)
     assert_close(model.predict(Z, True, grid=extra)[1].ravel() ** 2, cov.diagonal(), 1e-9)
+
+
+def test_a_new_grid_keeps_a_separable_problem_small(rng):
+    X, days = rng.random((100, 2)), np.arange(200.0)
+    model = fixed(k.FunctionValued(k.Matern(1.0), k.Matern(30.0), days), max_memory="100MB")
+    model.fit(X, rng.random((100, 200)))
+    assert_close(
+        model.predict(X, True, grid=days[::9]), np.array(model.predict(X, True))[..., ::9], 1e-7
+    )
+
+
+def test_centres_refuse_error_bars_on_a_new_grid(X, rng):
+    model = fixed(k.FunctionValued(k.Matern(1.0), k.Matern(1.0), GRID), centers=9)
+    with pytest.raises(ValueError, match="no uncertainty on a new grid"):
+        model.fit(X, rng.random((50, 4))).predict(X, return_std=True, grid=[0.5])
 
 
 def test_interval_adds_the_noise_and_known_errors(X, Y, Z):

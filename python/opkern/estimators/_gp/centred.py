@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -100,12 +100,6 @@ class CentredUncertainty:
         solved = self._solved = self._solved or self.with_chunks((), run)[0]._solved
         assert solved is not None
         return solved[1]
-
-    def with_more_outputs(self, kernel: Kernel) -> NoReturn:
-        raise ValueError(
-            "A model with centers has no uncertainty on a new grid; put those points in the "
-            "kernel's grid, with NaN in y, or leave centers out."
-        )
 
     def _features(self, run: _core.Run) -> _core.InducingFeatures:
         if self._solved is not None:

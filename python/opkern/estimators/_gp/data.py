@@ -112,19 +112,6 @@ class Data(NamedTuple):
         known = [np.zeros_like(d.targets.values) if d.known is None else d.known for d in pair]
         return Data(observations, np.vstack(known))
 
-    def padded(self, n_outputs: int) -> "Data":
-        """The same observations of a function that has more outputs, after the present ones."""
-        targets, known = self.targets._replace(output_shape=(n_outputs,)), self.known
-        extra = ((0, 0), (0, n_outputs - self.targets.n_outputs))
-        if targets.directions is not None:
-            targets = targets._replace(directions=np.pad(targets.directions, extra))
-        else:
-            weights = np.ones_like(targets.values) if targets.weights is None else targets.weights
-            values = np.pad(targets.values, extra, constant_values=np.nan)
-            targets = targets._replace(values=values, weights=np.pad(weights, extra))
-            known = None if known is None else np.pad(known, extra)
-        return Data(self.observations._replace(targets=targets), known)
-
 
 def joint_system(system: System) -> System:
     """The system with a scalar kernel written as ``k·I``, so that it has every output."""

@@ -70,7 +70,7 @@ class Neighbourhoods:
         Each settled row earns that much work, so a hopeless case is given up early.
         """
         m, d = rows.shape
-        width = self._data.targets.n_outputs * (d if query.jacobian else 1)
+        width = (self._data.targets.n_outputs + query.extra_outputs) * (d if query.jacobian else 1)
         found, is_settled = np.empty((m, *[width] * (1 + query.blocks))), np.zeros(m, dtype=bool)
         spent = 0.0
         for cell, local in self._cells(rows, run):

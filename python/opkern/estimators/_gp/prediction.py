@@ -66,18 +66,22 @@ class ProcessRegressor(ExpansionRegressor):
             return super().predict(X, grid)
         rows = self._read_queries(X)
         mean = self._mean(rows) if grid is None else self._predict_on_grid(rows, grid)
-        uncertainty, T = self._uncertainty, len(self._intercept)
+        query = Query(blocks=spread == "blocks")
         if grid is not None:
-            uncertainty = uncertainty.with_more_outputs(
-                with_extra_grid(self._bound.kernel, as_grid(grid))
-            )
-        wanted = slice(0 if grid is None else T, None)
+            if isinstance(self._uncertainty, CentredUncertainty):
+                raise ValueError(
+                    "A model with centers has no uncertainty on a new grid; put those points in "
+                    "the kernel's grid, with NaN in y, or leave centers out."
+                )
+            wider = with_extra_grid(self._bound.kernel, as_grid(grid))
+            query = query._replace(term=wider, extra_outputs=mean.shape[1])
+        wanted = slice(-query.extra_outputs, None)
         if spread == "cov":
             with running(self.n_jobs, self.max_memory, self.verbose) as run:
-                cov = uncertainty.conditioned(len(mean), run).joint(rows, run)
+                cov = self._uncertainty.conditioned(len(mean), run).joint(query, rows, run)
             by_output = cov.reshape(len(mean), -1, len(mean), len(cov) // len(mean))
             return mean, by_output[:, wanted, :, wanted].reshape(mean.size, mean.size)
-        found = self._pointwise(uncertainty, Query(blocks=spread == "blocks"), rows)
+        found = self._pointwise(query, rows)
         if spread == "blocks":
             return mean, found[:, wanted, wanted]
         return mean, np.sqrt(found, out=found)[:, wanted].reshape(mean.shape)
@@ -162,7 +166,7 @@ class ProcessRegressor(ExpansionRegressor):
         if spread is None:
             return mean
         query = Query(jacobian=True, blocks=spread == "blocks")
-        found = self._pointwise(self._uncertainty, query, self._read_queries(X))
+        found = self._pointwise(query, self._read_queries(X))
         order = np.arange(found.shape[1]).reshape(mean.shape[-1], -1).T.ravel()
         if query.blocks:
             return mean, found[:, order[:, None], order]
@@ -201,12 +205,9 @@ class ProcessRegressor(ExpansionRegressor):
         if spread is None:
             return parts
         query = Query(with_intercept=False, blocks=spread == "blocks")
-        found = [
-            self._pointwise(self._uncertainty, query._replace(term=term), rows)
-            for term in self._terms
-        ]
+        found = [self._pointwise(query._replace(term=term), rows) for term in self._terms]
         only_intercept = Query(Scaled(self._bound.kernel, 0.0), blocks=query.blocks)
-        of_intercept = self._pointwise(self._uncertainty, only_intercept, rows[:1])
+        of_intercept = self._pointwise(only_intercept, rows[:1])
         stacked = np.stack([*found, np.broadcast_to(of_intercept, found[0].shape)])
         return parts, stacked if query.blocks else np.sqrt(stacked).reshape(parts.shape)
 
@@ -214,17 +215,16 @@ class ProcessRegressor(ExpansionRegressor):
         values = self._values(rows)
         return values if self._output_shape else values.reshape(-1)
 
-    def _pointwise(
-        self, uncertainty: Uncertainty | CentredUncertainty, query: Query, rows: Rows
-    ) -> Array:
+    def _pointwise(self, query: Query, rows: Rows) -> Array:
         m, d = rows.shape
-        entries = (m * d * d if query.jacobian else max(rows.size, m)) * len(self._intercept)
+        n_outputs = len(self._intercept) + query.extra_outputs
+        entries = (m * d * d if query.jacobian else max(rows.size, m)) * n_outputs
         step = max(_CHUNK_ENTRIES * m // entries, 1)
         call = running(self.n_jobs, self.max_memory, self.verbose)
         with call as run:
             if m <= step:
-                return uncertainty.pointwise(query, rows, run)
-            evaluate = partial(uncertainty.pointwise, query, run=run)
+                return self._uncertainty.pointwise(query, rows, run)
+            evaluate = partial(self._uncertainty.pointwise, query, run=run)
             return fill_in_chunks(evaluate, rows, step, call, "computing variances")
 
 

@@ -19,6 +19,7 @@ class Query(NamedTuple):
     with_intercept: bool = True
     jacobian: bool = False
     blocks: bool = False  # a covariance matrix for each point, in place of variances
+    extra_outputs: int = 0  # that the term has after those of the process
 
 
 class Conditioned:
@@ -31,37 +32,39 @@ class Conditioned:
     def pointwise(self, query: Query, rows: Rows, run: _core.Run) -> Array:
         """Variances (m, S), or blocks (m, S, S); S is T, or d·T with outputs running fastest."""
         m, d = rows.shape
-        bound = self._bound
-        kernel = bound.kernel if query.term is None else query.term
-        if kernel is not bound.kernel or (
-            query.jacobian and not isinstance(bound.rows, np.ndarray)
-        ):
-            bound = BoundKernel(kernel, dense(bound.rows) if query.jacobian else bound.rows)
+        bound, core = self._kernel_of(query)
         if query.jacobian:  # each point once for each direction
             points = bound._twin.points(Jet(dense(rows).repeat(d, 0), np.tile(np.eye(d), (m, 1))))
         else:
             points = bound.points_for(rows, is_query=False)
-        core, repeats = bound._twin.widened(self._bound.n_outputs).core, points.size // m
+        repeats = points.size // m
         with_intercept = query.with_intercept and not query.jacobian
         found = self.posterior.covariance(
             core, bound.points, points, run, repeats * query.blocks, query.jacobian, with_intercept
         )
         return found.reshape(m, -1, found.shape[1]) if query.blocks else found.reshape(m, -1)
 
-    def joint(self, rows: Rows, run: _core.Run) -> Array:
+    def joint(self, query: Query, rows: Rows, run: _core.Run) -> Array:
         """The covariance of every output at every row, (mT, mT)."""
-        bound = self._bound
+        bound, core = self._kernel_of(query)
         points = bound.points_for(rows, is_query=False)
-        return self.posterior.covariance(
-            bound.core, bound.points, points, run, points.size, False, True
-        )
+        return self.posterior.covariance(core, bound.points, points, run, points.size, False, True)
 
     def sources(self, rows: Rows, run: _core.Run) -> Sources:
         """That covariance as a sum of independent ones, as small as its structure allows."""
         bound = self._bound
         points = bound.points_for(rows, is_query=False)
         if (found := self.posterior.sources(bound.core, bound.points, points, run)) is None:
-            cov = self.joint(rows, run)
+            cov = self.joint(Query(), rows, run)
             return Sources(np.ones((1, 1)), cov[None], np.empty((len(cov), 0)))
         mixing, covariances, shared = found
         return Sources(mixing, covariances.reshape(-1, points.size, points.size), shared)
+
+    def _kernel_of(self, query: Query) -> tuple[BoundKernel, _core.Kernel]:
+        """The query's kernel on the training rows, and its node with every output."""
+        bound = whole = self._bound
+        kernel = whole.kernel if query.term is None else query.term
+        rows = dense(whole.rows) if query.jacobian else whole.rows
+        if kernel is not whole.kernel or rows is not whole.rows:
+            bound = BoundKernel(kernel, rows)
+        return bound, bound._twin.widened(whole.n_outputs + query.extra_outputs).core

@@ -15,8 +15,6 @@ from opkern.estimators._gp.neighbourhoods import Neighbourhoods
 from opkern.estimators._gp.query import Conditioned, Query
 from opkern.estimators._solver import SolverOptions
 from opkern.estimators._system import System
-from opkern.kernels._bound import BoundKernel
-from opkern.kernels.base import Kernel
 
 # In operations. ``fit`` factorises up to the first; past it, the likelihood is summed over blocks.
 _FACTORISE_LIMIT = 12_000**3 / 3
@@ -95,18 +93,9 @@ class Uncertainty:
         """The same process on other data."""
         return Uncertainty(self._system_on(data), data, self.level, self.options)
 
-    def with_more_outputs(self, kernel: Kernel) -> "Uncertainty":
-        """The same process for a kernel that has further outputs, which nothing observes."""
-        T = BoundKernel(kernel, self.data.rows[:1]).n_outputs
-        level = np.pad(self.level, (0, (T - len(self.level)) * (len(self.level) > 1)), "edge")
-        data = self.data.padded(T)
-        wider = Uncertainty(self._system_on(data, kernel), data, level, self.options)
-        wider.method = self.method
-        return wider
-
-    def _system_on(self, data: Data, kernel: Kernel | None = None) -> System:
+    def _system_on(self, data: Data) -> System:
         own = self.system
-        return System(kernel or own.bound.kernel, data.observations, own.intercept_basis.size > 0)
+        return System(own.bound.kernel, data.observations, own.intercept_basis.size > 0)
 
     def _direct_fit(
         self, run: _core.Run, previous: _core.ExactPosterior | None
