@@ -33,7 +33,7 @@ def main() -> None:
     for n, d, rough, alpha in itertools.product(sizes, (2, 5, 12), (0, 1), (1e-1, 1e-3, 1e-6)):
         X = random.normal(size=(n, d))
         y = np.sin(X.sum(axis=1)) + 0.1 * random.normal(size=n)
-        scale = round(0.4 * np.sqrt(d) / (2 if d == 2 else 1), 2)
+        scale = round(0.4 * d**0.5 / (2 if d == 2 else 1), 2)
         kernel = Matern(scale, nu=1.5) if rough else Gaussian(scale)
         auto = KernelRidge(kernel, alpha, verbose=False)
         chosen = seconds(auto, X, y)

@@ -13,6 +13,7 @@ from bench.cases import (
     learn,
     learners,
     predict,
+    shapes,
     threads,
 )
 
@@ -25,7 +26,8 @@ GROUPS = {
     "learners": learners.CASES,
     "large": large.CASES,
     "threads": threads.CASES,
-    "families": families.CASES,
     "diagnostics": diagnostics.CASES,
+    "shapes": shapes.CASES,
+    "families": families.CASES,
 }
 CASES = {case.name: case for group in GROUPS.values() for case in group}

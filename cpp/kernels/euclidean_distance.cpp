@@ -3,7 +3,7 @@
 #include "kernels/distance_tiles.hpp"
 #include "kernels/families.hpp"
 #include "kernels/sparse_products.hpp"
-#include "linalg/blas.hpp"
+#include "linalg/symmetric.hpp"
 
 namespace opkern::kernels {
 namespace {
@@ -114,8 +114,16 @@ class EuclideanDistance final : public Kernel {
         }
       };
       centre_rows(x.rows(), a, x_norms);
-      centre_rows(right, b, z_norms);
-      blas::gemm<double>(1, a, b.t(), s == 0 ? 0 : 1, out);
+      if (x.is(z)) {
+        blas::syrk<double>(1, a, s == 0 ? 0 : 1, out);
+      } else {
+        centre_rows(right, b, z_norms);
+        blas::gemm<double>(1, a, b.t(), s == 0 ? 0 : 1, out);
+      }
+    }
+    if (x.is(z)) {
+      mirror_lower(out);
+      z_norms = x_norms;
     }
     from_products(x_norms, z_norms, out,
                   [&](Index i, Index j) { return exact(x, i, z, j, inverse); });

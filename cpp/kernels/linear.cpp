@@ -2,7 +2,7 @@
 #include "kernels/distance_tiles.hpp"
 #include "kernels/families.hpp"
 #include "kernels/sparse_products.hpp"
-#include "linalg/multiply.hpp"
+#include "linalg/symmetric.hpp"
 
 namespace opkern::kernels {
 namespace {
@@ -24,6 +24,10 @@ class Dot final : public Kernel {
     constexpr Index kWorthPacking = 12;  // columns, for the BLAS
     if (left.cols < kWorthPacking)
       return narrow_products(left, z.columns(z.linear_argument()), out);
+    if (x.is(z) && left.cols >= 2 * kWideFrom) {
+      blas::syrk<double>(1, left, 0, out);
+      return mirror_lower(out);
+    }
     blas::gemm<double>(1, left, z.rows(z.linear_argument()).t(), 0, out);
   }
 

@@ -102,6 +102,10 @@ struct Span {
   Index size() const { return range.size; }
   Span slice(Range r) const { return {*points, {range.begin + r.begin, r.size}, derivative}; }
   Span differentiated(bool on = true) const { return {*points, range, on}; }
+  bool is(const Span& other) const {
+    return points == other.points && range.begin == other.range.begin && size() == other.size() &&
+           derivative == other.derivative;
+  }
   Span plain() const { return differentiated(false); }
   Span part(Index k) const {
     const Points& inner = *points->parts[k];

@@ -21,9 +21,19 @@ template <int Count, class Formula>
 __attribute__((flatten)) void evaluate_tile(const Formula formula, const ConstView r2,
                                             const std::array<View, Count> phi) {
   // A formula is one long chain of dependent steps; several side by side keep the processor busy.
-  constexpr int kSideBySide = Count == 1 ? 4 : 2;
+  // A square root has a slow unit of its own, so it runs a row ahead of the rest, into phi[0].
+  constexpr bool kAhead = requires { formula.template argument<PackMath>(Pack{}); };
+  constexpr int kSideBySide = Count == 1 && !kAhead ? 4 : 2;
+  const auto prepare = [&](Index i, Index j, Index count) {
+    if constexpr (kAhead) {
+      if (i == r2.rows) return;
+      simd::store(phi[0].at(i, 0) + j,
+                  formula.template argument<PackMath>(simd::load(r2.at(i, 0) + j, count)), count);
+    }
+  };
+  for (Index j = 0; j < r2.cols; j += kLanes) prepare(0, j, r2.cols - j);
   for (Index i = 0; i < r2.rows; ++i) {
-    const double* in = r2.at(i, 0);
+    const double* in = kAhead ? phi[0].at(i, 0) : r2.at(i, 0);
     Index j = 0;
     for (; j + kSideBySide * kLanes <= r2.cols; j += kSideBySide * kLanes) {
       Pack values[kSideBySide][Count];
@@ -31,6 +41,8 @@ __attribute__((flatten)) void evaluate_tile(const Formula formula, const ConstVi
       for (int k = 0; k < kSideBySide; ++k) {
         formula.template evaluate<PackMath>(simd::load(in + j + k * kLanes), values[k]);
       }
+#pragma GCC unroll 4
+      for (int k = 0; k < kSideBySide; ++k) prepare(i + 1, j + k * kLanes, kLanes);
 #pragma GCC unroll 10
       for (int e = 0; e < kSideBySide * Count; ++e) {
         const int k = e / Count, n = e % Count;
@@ -40,6 +52,7 @@ __attribute__((flatten)) void evaluate_tile(const Formula formula, const ConstVi
     for (; j < r2.cols; j += kLanes) {
       Pack values[Count];
       formula.template evaluate<PackMath>(simd::load(in + j, r2.cols - j), values);
+      prepare(i + 1, j, r2.cols - j);
       for (int n = 0; n < Count; ++n) simd::store(phi[n].at(i, 0) + j, values[n], r2.cols - j);
     }
   }

@@ -1,5 +1,6 @@
 // Radial profiles φ. Each is written once, as a function of r² that gives φ and its first Count − 1
 // derivatives by s = r²/2. V is a number or a SIMD pack, and Math has its elementary functions.
+// A formula with an `argument` takes argument(r²) in place of r².
 #pragma once
 
 namespace opkern::formulas {
@@ -25,10 +26,15 @@ struct Matern {
     return m == 2 ? (u + 3.0) * u + 3.0 : ((u + 6.0) * u + 15.0) * u + 15.0;
   }
 
+  static constexpr double kTwoNu = 2 * K + 1, kAtZero = K < 2 ? 1 : K == 2 ? 3 : 15;
+
+  template <class Math, class V>
+  V argument(V r2) const {
+    return Math::sqrt(Math::min(r2, 1e6) * kTwoNu);
+  }
+
   template <class Math, int Count, class V>
-  void evaluate(V r2, V (&phi)[Count]) const {
-    constexpr double kTwoNu = 2 * K + 1, kAtZero = K < 2 ? 1 : K == 2 ? 3 : 15;
-    const V u = Math::sqrt(Math::min(r2, 1e6) * kTwoNu);
+  void evaluate(V u, V (&phi)[Count]) const {
     const V inverse = u > 1e-30 ? 1.0 / u : V{};
     V factor = Math::exp(u, -1.0) * (1 / kAtZero);
     for (int n = 0; n < Count; ++n) {

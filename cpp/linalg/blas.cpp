@@ -11,7 +11,7 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 using Int = std::int64_t;
 
 struct Routines {
-  void *gemm, *syrk, *trsm, *trmm, *potrf, *syevd, *geqrt, *pbsv;
+  void *gemm, *syrk, *trsm, *trmm, *potrf, *syevd, *geqrt;
 };
 Routines single_precision, double_precision;
 Int largest_integer = 0;
@@ -68,8 +68,8 @@ void triangular(void* routine, In<T> t, Side side, ViewOf<T> b) {
 
 void load(const std::function<void*(const std::string&)>& find, int integer_bytes) {
   const auto find_all = [&](const std::string& p) -> Routines {
-    return {find(p + "gemm"),  find(p + "syrk"),  find(p + "trsm"),  find(p + "trmm"),
-            find(p + "potrf"), find(p + "syevd"), find(p + "geqrt"), find(p + "pbsv")};
+    return {find(p + "gemm"),  find(p + "syrk"),  find(p + "trsm"), find(p + "trmm"),
+            find(p + "potrf"), find(p + "syevd"), find(p + "geqrt")};
   };
   single_precision = find_all("s");
   double_precision = find_all("d");
@@ -132,13 +132,6 @@ void geqrt(View a, View t) {
   Int info = 0;
   call(double_precision.geqrt, a.rows, a.cols, t.rows, a.data, leading(a), t.data, leading(t),
        work.data(), &info);
-}
-
-bool pbsv(View band, View b) {
-  Int info = 0;
-  call(double_precision.pbsv, 'L', band.cols, band.rows - 1, b.cols, band.data, leading(band),
-       b.data, leading(b), &info);
-  return info == 0;
 }
 
 #define OPKERN_INSTANTIATE(T)                                     \

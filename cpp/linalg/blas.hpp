@@ -45,8 +45,4 @@ Vector syevd(View a);
 // QR factorisation with Q = I − V·t·Vᵀ: a gets R and, below it, V. t has min(rows, cols) rows.
 void geqrt(View a, View t);
 
-// b = a⁻¹·b for a banded a, stored as LAPACK's lower band and overwritten with its factor; false if
-// it is not positive definite.
-bool pbsv(View band, View b);
-
 }  // namespace opkern::blas

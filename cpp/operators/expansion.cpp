@@ -49,7 +49,10 @@ void Expansion::evaluate(const Run& run, const PointsPtr& x, bool derivative, Vi
   const Stage stage(run, "multiplying");
   out.fill(0);
   if (out.rows == 0 || out.cols == 0 || z_->size == 0) return;
-  const std::vector<Term> queries = kernel_->terms(x);
+  // A lone term that reads the kernel's own points spares a copy of its coupling.
+  const bool own_points = parts_.size() == 1 && parts_[0].term.points == z_;
+  const std::vector<Term> queries =
+      own_points ? std::vector<Term>{{nullptr, x, {}}} : kernel_->terms(x);
   const bool apart = outputs_ > 1 && outputs_ <= kThinColumns;
   Matrix by_columns = Matrix::Zero(apart ? out.rows : 0, outputs_);
   for (std::size_t t = 0; t < parts_.size(); ++t) {

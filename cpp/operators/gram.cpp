@@ -7,10 +7,6 @@
 namespace opkern {
 namespace {
 
-bool same(Span x, Span z) {
-  return x.points == z.points && x.range.begin == z.range.begin && x.size() == z.size();
-}
-
 Flops matrix_work(const Kernel& kernel, Span x, Span z) {
   return kernel.parallel_work(double(x.size()) * double(z.size()) * kernel.block_cost(*z.points));
 }
@@ -36,7 +32,7 @@ void gram(const Run& run, const Kernel& kernel, Span x, Span z, View out) {
   constexpr Flops kCheapEntry = 25, kCheapPair = 40;
   const bool cheap = kernel.block_cost(*z.points) < kCheapEntry * double(T * T) &&
                      z.points->pair_cost() < kCheapPair;
-  if (!same(x, z) || x.derivative != z.derivative || cheap) {
+  if (!x.is(z) || cheap) {
     // A few rows at a time are written while the pages just cleared for them are in the cache.
     const bool small_tiles = side * T <= 256;
     const Partition cols{z.size(), small_tiles ? 2 * side : side};
@@ -84,8 +80,7 @@ void diagonal_blocks(const Run& run, const Kernel& kernel, Span x, Span z, View 
   const Flops work = kernel.parallel_work(8 * double(x.size()) * kernel.block_cost(*x.points));
   run.parallel_for(chunks.count(), work, [&](Index c) {
     const View blocks = out.row_block(entries(chunks[c], kernel.outputs()));
-    if (same(x, z) && !x.derivative && !z.derivative)
-      return kernel.own_blocks(x.slice(chunks[c]), blocks);
+    if (x.is(z) && !x.derivative) return kernel.own_blocks(x.slice(chunks[c]), blocks);
     paired_blocks(kernel, x.slice(chunks[c]), z.slice(chunks[c]), blocks);
   });
 }

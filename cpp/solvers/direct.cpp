@@ -1,5 +1,7 @@
 #include "solvers/direct.hpp"
 
+#include <numeric>
+
 #include "linalg/eigensystem.hpp"
 #include "linalg/multiply.hpp"
 #include "linalg/shifted_bands.hpp"
@@ -41,16 +43,49 @@ void scaled_lower(const Run& run, const Observed& observed, double gain, const V
 template <class T>
 class CholeskyInverse final : public Inverse {
  public:
-  CholeskyInverse(const Shifted& family, std::vector<CholeskyFactor<T>> factors)
-      : family_(family), factors_(std::move(factors)) {}
+  // Null if a matrix is singular.
+  static InversePtr of(const Run& run, const Shifted& family,
+                       const std::vector<std::vector<Index>>& groups) {
+    const auto inverse = std::make_shared<CholeskyInverse>(family);
+    for (const std::vector<Index>& group : groups) {
+      const Shift &first = family.shifts[group.front()], &last = family.shifts[group.back()];
+      const auto mean = [](double a, double b) { return a == b ? a : std::sqrt(a) * std::sqrt(b); };
+      const Shift middle{mean(first.gain, last.gain), mean(first.noise, last.noise)};
+      auto factor = CholeskyFactor<T>::of(run, family, middle);
+      if (!factor) return nullptr;
+      Shared& shared = inverse->shared_.emplace_back(Shared{std::move(*factor), {}, {}});
+      for (const Index s : group) {
+        const Shift& shift = family.shifts[s];
+        for (const Index k : family.columns_of[s]) {
+          shared.columns.push_back(k);
+          shared.scales.push_back(
+              group.size() == 1 ? 1 : mean(middle.gain / shift.gain, middle.noise / shift.noise));
+        }
+      }
+    }
+    return constrained(run, inverse, family);
+  }
+
+  explicit CholeskyInverse(const Shifted& family) : one_shift_(family.shifts.size() == 1) {}
 
   void solve(const Run& run, Matrix& values) const override {
-    family_.for_each_shift(values, [&](Index s, Matrix& own) { factors_[s].solve(run, own); });
+    if (one_shift_) return shared_[0].factor.solve(run, values);
+    for (const auto& [factor, columns, scales] : shared_) {
+      Matrix own(values.rows(), std::ssize(columns));
+      for (Index k = 0; k < own.cols(); ++k) own.col(k) = values.col(columns[k]);
+      factor.solve(run, own);
+      for (Index k = 0; k < own.cols(); ++k) values.col(columns[k]) = scales[k] * own.col(k);
+    }
   }
 
  private:
-  const Shifted& family_;
-  std::vector<CholeskyFactor<T>> factors_;
+  struct Shared {
+    CholeskyFactor<T> factor;
+    std::vector<Index> columns;
+    std::vector<double> scales;  // which centre each column's eigenvalues on 1
+  };
+  bool one_shift_;
+  std::vector<Shared> shared_;
 };
 
 class BandInverse final : public Inverse {
@@ -186,17 +221,32 @@ void CholeskyFactor<T>::solve(const Run& run, Matrix& values) const {
   values = scale.asDiagonal() * values;
 }
 
-template <class T>
-InversePtr cholesky_inverse(const Run& run, const Shifted& family) {
-  std::vector<CholeskyFactor<T>> factors;
-  for (const Shift& shift : family.shifts) {
-    auto factor = CholeskyFactor<T>::of(run, family, shift);
-    if (!factor) return nullptr;
-    factors.push_back(std::move(*factor));
+std::vector<std::vector<Index>> close_shifts(const Shifted& family, double spread) {
+  const auto strength = [&](Index s) { return family.shifts[s].gain / family.shifts[s].noise; };
+  std::vector<Index> order(family.shifts.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, strength);
+  std::vector<std::vector<Index>> groups;
+  for (const Index s : order) {
+    if (groups.empty() || !(strength(s) < spread * strength(groups.back()[0])))
+      groups.emplace_back();
+    groups.back().push_back(s);
   }
-  return constrained(run, std::make_shared<CholeskyInverse<T>>(family, std::move(factors)), family);
+  return groups;
 }
 
+template <class T>
+InversePtr shared_cholesky_inverse(const Run& run, const Shifted& family, double spread) {
+  return CholeskyInverse<T>::of(run, family, close_shifts(family, spread));
+}
+
+template <class T>
+InversePtr cholesky_inverse(const Run& run, const Shifted& family) {
+  return shared_cholesky_inverse<T>(run, family, 1);
+}
+
+template InversePtr shared_cholesky_inverse<float>(const Run&, const Shifted&, double);
+template InversePtr shared_cholesky_inverse<double>(const Run&, const Shifted&, double);
 template struct CholeskyFactor<float>;
 template struct CholeskyFactor<double>;
 template InversePtr cholesky_inverse<float>(const Run&, const Shifted&);

@@ -22,6 +22,13 @@ struct CholeskyFactor {
 template <class T>
 InversePtr cholesky_inverse(const Run& run, const Shifted& family);
 
+// The shifts in groups, within each of which gain/noise varies by a factor of at most `spread`.
+std::vector<std::vector<Index>> close_shifts(const Shifted& family, double spread);
+// One factorisation per group, at its middle. As a preconditioner it leaves a condition number of
+// √spread.
+template <class T>
+InversePtr shared_cholesky_inverse(const Run& run, const Shifted& family, double spread);
+
 // S^(−½)·J·S^(−½), with S the family's noise, in banded form.
 BandReduction reduce_to_band(const Run& run, const Shifted& family);
 // One reduction for all shifts.

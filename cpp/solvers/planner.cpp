@@ -25,6 +25,13 @@ struct DirectPlan {
   double bytes;
 };
 
+// Conjugate gradients on factorisations that close shifts share.
+struct SharedPlan {
+  Flops cost = kInfinity;
+  double spread = 1, iterations = 0;
+  bool single = false;
+};
+
 // In operations of this process, so that a larger cluster gets a cheaper preconditioner.
 Flops product_cost(const Run& run, const System& system, const Options& options) {
   constexpr Flops kRoundTrip = 1e9;  // on one thread, about 25 ms
@@ -76,12 +83,16 @@ class Planner {
     if (features_first) {
       if (std::optional<Fit> fit = in_feature_space()) return std::move(*fit);
     }
-    const Flops rival = features_first ? factorized : std::min(factorized, featured);
+    const SharedPlan shared = cheapest_shared();
+    const Flops rival = std::min({factorized, shared.cost, features_first ? kInfinity : featured});
     if (rival > kWorthPlanning) {
-      if (std::optional<Fit> fit = iterate(rival)) return *fit;
+      if (std::optional<Fit> fit = iterate(rival)) return std::move(*fit);
     }
     if (rival < factorized) {
-      if (std::optional<Fit> fit = in_feature_space()) return std::move(*fit);
+      if (std::optional<Fit> fit = rival == shared.cost ? iterate(shared) : in_feature_space())
+        return std::move(*fit);
+      // That rival came to nothing, so iteration gets its full allowance.
+      if (factorized == kInfinity) return *iterate(kInfinity);
     }
     return direct(plan);
   }
@@ -125,12 +136,45 @@ class Planner {
                              shifts * bytes};
     const bool better = fits(exact.bytes) ? refined.cost < exact.cost && fits(refined.bytes)
                                           : refined.bytes < exact.bytes;
-    if (!better) return exact;
+    return better && single_is_safe() ? refined : exact;
+  }
+
+  bool single_is_safe() const {
     const Vector sizes = family_.strongest() * family_.diagonal.cwiseAbs() + family_.noise;
     const double largest =
         estimate_largest(run_, family_.observed, (family_.strongest() / sizes.array()).sqrt());
-    return fits_single_precision(largest / family_.noise.cwiseQuotient(sizes).minCoeff()) ? refined
-                                                                                          : exact;
+    return fits_single_precision(largest / family_.noise.cwiseQuotient(sizes).minCoeff());
+  }
+
+  SharedPlan cheapest_shared() const {
+    SharedPlan best;
+    if (family_.shifts.size() == 1 || n_ * n_ * n_ < 10 * kWorthPlanning) return best;
+    const bool single = single_is_safe();
+    const double price = single ? 0.5 : 1, bytes = price * Triangle<double>::bytes(family_.size());
+    for (const double spread : {4.0, 16.0, 100.0, 1000.0}) {
+      const auto factors = double(close_shifts(family_, spread).size());
+      const double iterations = expected_iterations(std::sqrt(spread) - 1, options_.tolerance);
+      const Flops cost =
+          factors * (assembly_cost() + price * n_ * n_ * n_ / 3 + kFirstTouch * bytes) +
+          iterations *
+              (product_cost_ + price * n_ * n_ * (30 * factors + 2 * double(family_.columns())));
+      if (cost < best.cost && factors < double(family_.shifts.size()) && fits(factors * bytes))
+        best = {cost, spread, iterations, single};
+    }
+    return best;
+  }
+
+  std::optional<Fit> iterate(const SharedPlan& plan) const {
+    const auto factorize =
+        plan.single ? shared_cholesky_inverse<float> : shared_cholesky_inverse<double>;
+    const InversePtr inverse = whole(factorize(run_, family_, plan.spread));
+    if (!inverse) return {};
+    const Index allowed =
+        std::min(Index(3 * plan.iterations), options_.max_iterations.value_or(kDefaultIterations));
+    Fit fit =
+        conjugate_gradients(run_, system_, product_, *inverse, {options_.tolerance, allowed, true});
+    if (!fit.converged) return {};
+    return labelled(std::move(fit), Method::kConjugateGradients);
   }
 
   Fit direct(const DirectPlan& plan) const {

@@ -5,12 +5,6 @@
 namespace opkern {
 namespace {
 
-// The classical bound for a condition number of 1 + θ, and a product for the true residual.
-double expected_iterations(double level, double tolerance) {
-  const double root = std::sqrt(1 + level);
-  return 2 + std::log(2 / std::clamp(tolerance, kEpsilon, 1.0)) / std::log1p(2 / (root - 1));
-}
-
 // Long iterations lose orthogonality, and their forecasts are the least sure.
 double with_risk(double iterations) { return iterations * std::min(1 + iterations / 300, 4.0); }
 
@@ -183,6 +177,11 @@ Preconditioning shop(const Run& run, const Shifted& family, const LowRank& recip
 }
 
 }  // namespace
+
+double expected_iterations(double level, double tolerance) {
+  const double root = std::sqrt(1 + level);
+  return 2 + std::log(2 / std::clamp(tolerance, kEpsilon, 1.0)) / std::log1p(2 / (root - 1));
+}
 
 double estimate_largest(const Run& run, const Observed& observed, const Vector& whiten) {
   // Columns are sampled too, so that the estimate stays small in memory.

@@ -26,6 +26,9 @@ struct Preconditioning {
 // The result refers to `family`.
 Preconditioning precondition(const Run& run, const Shifted& family, const Budget& budget);
 
+// The classical bound for a condition number of 1 + level, and a product for the true residual.
+double expected_iterations(double level, double tolerance);
+
 // An estimate of the largest eigenvalue of E·J·E, from the absolute sums of a few rows.
 double estimate_largest(const Run& run, const Observed& observed, const Vector& whiten);
 

@@ -302,6 +302,18 @@ class Posterior:
         It may have further outputs, which then share the first one's intercept.
         """
 
+    def gradient_covariance(
+        self,
+        profile: Profile,
+        length_scale: _Array,
+        B: _Array,
+        training: Points,
+        points: Points,
+        run: Run,
+        blocks: bool,
+    ) -> _Array:
+        """``covariance`` along each axis of each point, for the kernel ``radial(...)·B``."""
+
     def sources(
         self, kernel: Kernel, training: Points, points: Points, run: Run
     ) -> tuple[_Array, _Array, _Array] | None:

@@ -14,8 +14,9 @@ import psutil
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from opkern import _core
+from opkern import KernelRidge, _core
 from opkern._runtime import memory, memory_limit, progress, running, thread_count, threads
+from opkern.kernels import Gaussian, Warped
 
 
 def blas_threads():
@@ -241,3 +242,19 @@ def test_a_level_that_cannot_run_is_refused(load_core):
         load_core(["avx2"], "baseline")
     with pytest.raises(ImportError, match="compiled core is missing"):
         load_core([])
+
+
+def test_maps_keep_to_the_threads_of_their_call(rng):
+    seen = []
+
+    def identity(X):
+        with running() as run:
+            seen.append(run.threads)
+        return X
+
+    kernel, X = Warped(Gaussian(1.0), identity), rng.normal(size=(5, 2))
+    kernel(X, n_jobs=1)
+    KernelRidge(kernel, n_jobs=1).fit(X, X).predict(X)
+    assert set(seen) == {1}
+    kernel(X)
+    assert seen[-1] == thread_count(None)

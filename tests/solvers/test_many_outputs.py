@@ -65,3 +65,17 @@ def test_sparse_linear_fits_cost_what_their_entries_do(rng):
     fitted = X @ (X.T @ model.dual_coef_) + model.intercept_
     assert np.linalg.norm(fitted + 5 * model.dual_coef_ - y) <= 1e-6 * np.linalg.norm(y)
     assert_close(model.predict(X), fitted, 1e-12)
+
+
+@pytest.mark.parametrize("coupled", [False, True])
+@pytest.mark.parametrize("alpha", [1e-3, 1e-7])
+def test_close_shifts_share_a_factorisation(coupled, alpha, rng):
+    X, Y, base = rng.normal(size=(2600, 12)), rng.normal(size=(2600, 4)), k.Matern(3.0)
+    gains = np.array([1.0, 1.5, 2.2, 3.5])
+    kernel, alphas = (
+        (k.Separable(base, np.diag(gains)), alpha) if coupled else (base, alpha / gains)
+    )
+    model = ok.KernelRidge(kernel, alphas).fit(X, Y)
+    assert (model.solver_, model.n_iter_ < 20) == ("cg", True)
+    expected = ok.KernelRidge(base, alpha / gains, solver="cholesky").fit(X, Y)
+    assert_close(model.predict(X[:50] + 0.1), expected.predict(X[:50] + 0.1), 1e-5)

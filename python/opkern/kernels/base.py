@@ -25,6 +25,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse.linalg import LinearOperator
 from sklearn.base import BaseEstimator
 
+from opkern._runtime import running
 from opkern._validation import (
     Array,
     Indices,
@@ -82,7 +83,7 @@ class Kernel(BaseEstimator):
         ndarray of shape (n * T, m * T)
             Entry ``[i * T + p, j * T + q]`` is ``K(X[i], Z[j])[p, q]``.
         """
-        return self._pair(X, Z).matrix(n_jobs, max_memory)
+        return self._pair(X, Z, n_jobs).matrix(n_jobs, max_memory)
 
     def diag(self, X: ArrayLike) -> Array:
         """Compute the diagonal of ``k(X)`` without the rest.
@@ -96,7 +97,7 @@ class Kernel(BaseEstimator):
         -------
         ndarray of shape (n * T,)
         """
-        return self._pair(X, None).diagonal()
+        return self._pair(X, None, None).diagonal()
 
     def apply(
         self, X: ArrayLike, Z: ArrayLike | None, C: ArrayLike, *, n_jobs: int | None = None
@@ -119,7 +120,7 @@ class Kernel(BaseEstimator):
         ndarray
             The shape of ``C``, with n rows.
         """
-        return self._pair(X, Z).apply(C, n_jobs)
+        return self._pair(X, Z, n_jobs).apply(C, n_jobs)
 
     def operator(
         self, X: ArrayLike, Z: ArrayLike | None = None, *, n_jobs: int | None = None
@@ -139,7 +140,7 @@ class Kernel(BaseEstimator):
         -------
         scipy.sparse.linalg.LinearOperator of shape (n * T, m * T)
         """
-        return self._pair(X, Z).operator(n_jobs)
+        return self._pair(X, Z, n_jobs).operator(n_jobs)
 
     def on(self, columns: int | str | slice | Sequence[int | str] | ArrayLike) -> Kernel:
         """Restrict the kernel to some columns of the inputs.
@@ -337,11 +338,14 @@ class Kernel(BaseEstimator):
         if not passed_on:
             yield from ((column, self) for column in columns)
 
-    def _pair(self, X: Any, Z: Any) -> Pair:
+    def _pair(self, X: Any, Z: Any, n_jobs: int | None) -> Pair:
         """The kernel between the arguments of a public call."""
         kernel, x, z = self._read_pair(X, None if Z is X else Z)
         jet = Jet(x)
-        return Pair(kernel._build(jet), jet, z)
+        if n_jobs is None:
+            return Pair(kernel._build(jet), jet, z)
+        with running(n_jobs, work=0):  # maps keep to those threads too
+            return Pair(kernel._build(jet), jet, z)
 
     def _read_pair(self, X: Any, Z: Any) -> tuple[Self, Rows, Rows | None]:
         """The kernel with positions for names, and both inputs in one layout."""

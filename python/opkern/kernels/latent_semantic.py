@@ -148,4 +148,8 @@ def _fingerprint(value: Any) -> Any:
     array = np.ascontiguousarray(value)
     if array.dtype.hasobject:
         return array.tolist()
-    return array.shape, array.dtype, hashlib.sha1(array, usedforsecurity=False).digest()
+    return (
+        array.shape,
+        array.dtype,
+        hashlib.sha1(array.view(np.uint8).data, usedforsecurity=False).digest(),
+    )

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from opkern import _core
-from opkern._runtime import memory_limit
+from opkern._runtime import running
 from opkern._validation import Array, Indices, as_finite, as_positive, as_rows, dense
 from opkern.kernels._jet import Jet
 
@@ -110,8 +110,9 @@ class InverseDistances(Map):
                 "InverseDistances needs three columns for each of at least two atoms, got "
                 f"{X.shape[1]} column(s); pass coordinates.reshape(n, -1)."
             )
-        values, frames = _core.inverse_distances(X, with_frames, _core.Run(1, memory_limit(None)))
-        if not np.isfinite(values).all():
+        with running(work=0) as run:
+            values, frames = _core.inverse_distances(X, with_frames, run)
+        if not _core.all_finite(values):
             row, pair = np.argwhere(~np.isfinite(values))[0]
             a, b = np.transpose(np.triu_indices(X.shape[1] // 3, 1))[pair]
             raise ValueError(
@@ -162,7 +163,7 @@ class LonLat(Map):
         cos, sin = np.cos(angles), np.sin(angles)
         for column in (0,) * by_longitude + (1,) * by_latitude:
             cos[:, column], sin[:, column] = -np.radians(sin[:, column]), np.radians(cos[:, column])
-        point = np.column_stack([cos[:, 1] * cos[:, 0], cos[:, 1] * sin[:, 0], sin[:, 1]])
+        point: Array = np.column_stack([cos[:, 1] * cos[:, 0], cos[:, 1] * sin[:, 0], sin[:, 1]])
         if by_longitude:
             point[:, 2] = 0
         return as_positive(self.radius, "radius") * point
