@@ -13,6 +13,7 @@ from bench.cases import (
     learn,
     learners,
     predict,
+    process,
     shapes,
     threads,
 )
@@ -23,6 +24,7 @@ GROUPS = {
     "fits": fit.CASES,
     "forces": forces.CASES,
     "learning": learn.CASES,
+    "processes": process.CASES,
     "learners": learners.CASES,
     "large": large.CASES,
     "threads": threads.CASES,

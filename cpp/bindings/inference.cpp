@@ -2,6 +2,7 @@
 #include "inference/inducing.hpp"
 #include "inference/iterative.hpp"
 #include "inference/likelihood.hpp"
+#include "inference/partials.hpp"
 
 namespace opkern::bindings {
 namespace {
@@ -18,12 +19,8 @@ py::tuple likelihood_of(const Problem& problem, const std::vector<Indices>& bloc
   return py::make_tuple(found.value, to_vector(found.by_kernel), to_array(found.by_noise));
 }
 
-Array covariance_of(const Posterior& posterior, const KernelHandle& kernel,
-                    const PointsHandle& training, const PointsHandle& points,
-                    const Resources& resources, Index group, bool derivative, bool with_intercept) {
-  const Query query{kernel.kernel, training.points, points.points,
-                    derivative,    with_intercept,  group};
-  const Index m = points.points->size, rows = m * kernel.kernel->outputs();
+Array answer(const Posterior& posterior, const Query& query, const Resources& resources) {
+  const Index m = query.points->size, rows = m * query.kernel->outputs(), group = query.group;
   expect(group == 0 || (group > 0 && m % group == 0), "group must divide the number of points.");
   resources.run().require(
       8.0 * double(rows) * double(query.width()),
@@ -33,6 +30,24 @@ Array covariance_of(const Posterior& posterior, const KernelHandle& kernel,
   const View out = view_of_result(result);
   released(resources, [&](const Run& run) { posterior.covariance(run, query, out); });
   return result;
+}
+
+Array covariance_of(const Posterior& posterior, const KernelHandle& kernel,
+                    const PointsHandle& training, const PointsHandle& points,
+                    const Resources& resources, Index group, bool derivative, bool with_intercept) {
+  return answer(posterior,
+                {kernel.kernel, training.points, points.points, derivative, with_intercept, group},
+                resources);
+}
+
+Array gradient_covariance_of(const Posterior& posterior, const Profile& profile,
+                             const Array& length_scale, const Array& B,
+                             const PointsHandle& training, const PointsHandle& points,
+                             const Resources& resources, bool blocks) {
+  return answer(posterior,
+                gradient_query(profile, vector_of(length_scale, "length_scale"), matrix_of(B, "B"),
+                               training.points, *points.points, blocks),
+                resources);
 }
 
 py::object sources_of(const Posterior& posterior, const KernelHandle& kernel,
@@ -87,6 +102,8 @@ void bind_inference(py::module_& module) {
   py::class_<Posterior>(module, "Posterior", py::module_local())
       .def("covariance", covariance_of, "kernel"_a, "training"_a, "points"_a, "run"_a, "group"_a,
            "derivative"_a, "with_intercept"_a)
+      .def("gradient_covariance", gradient_covariance_of, "profile"_a, "length_scale"_a, "B"_a,
+           "training"_a, "points"_a, "run"_a, "blocks"_a)
       .def("sources", sources_of, "kernel"_a, "training"_a, "points"_a, "run"_a);
   py::class_<ExactPosterior, Posterior>(module, "ExactPosterior", py::module_local())
       .def_property_readonly("log_likelihood", &ExactPosterior::log_likelihood)

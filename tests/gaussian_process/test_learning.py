@@ -197,8 +197,22 @@ def test_random_features_take_the_scales_of_their_kernel(X, Y):
     assert_close(features.kernel.length_scale, exact.length_scale, 1e-3)
 
 
+@pytest.mark.parametrize(("n", "unit"), [(150, 1), (150, 1e7), (520, 1)])
+@pytest.mark.parametrize("shape", ["sine", "harmonic", "trend and gaps"])
+def test_a_period_is_found_without_a_start(rng, shape, n, unit):
+    x, kernel = rng.uniform(0, 100, (n, 1)), k.Periodic()
+    angle = 2 * np.pi * x / 7.3
+    y = np.sin(angle) + 2 * np.cos(2 * angle) * (shape == "harmonic")
+    if shape == "trend and gaps":
+        y, kernel = np.hstack([y + x / 5, 3 - y]), kernel + k.Matern()
+        y[:70, 1] = np.nan
+    model = GaussianProcess(kernel).fit(x * unit, y + 0.1 * rng.normal(size=y.shape))
+    (period,) = (v for name, v in model.kernel_.get_params().items() if name.endswith("period"))
+    assert period == pytest.approx(7.3 * unit, rel=0.01)
+
+
 def test_restarts_find_a_period_that_one_search_misses(rng):
-    X = rng.uniform(0, 10, (60, 1))
+    X = rng.uniform(0, 10, (60, 1)) * [1, 0]  # the periodogram is for one column
     y = np.sin(2 * np.pi * X[:, 0]) + 0.05 * rng.normal(size=60)
     one, many = (GaussianProcess(k.Periodic(1.35), n_restarts=n).fit(X, y) for n in (0, 30))
     assert many.log_marginal_likelihood_ > one.log_marginal_likelihood_ + 20

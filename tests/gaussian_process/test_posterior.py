@@ -112,6 +112,25 @@ def test_jacobian_covariance_is_that_of_differences(rng, name, has_gaps):
         assert_close(block, expected.reshape(T * d, T * d), 1e-2, scale)
 
 
+@pytest.mark.parametrize("centers", [None, 40])
+@pytest.mark.parametrize("layout", ["one output", "complete", "gaps", "directions"])
+@pytest.mark.parametrize("d", [3, 37])
+def test_a_radial_kernels_jacobian_errors_equal_those_of_the_general_route(rng, d, layout, centers):
+    X, Z = rng.normal(size=(530, d)) + 1e3, rng.normal(size=(1300 // d, d)) + 1e3
+    Z[0], Y = X[0], rng.normal(size=(530, 2))
+    kernel = 2 * k.Matern(np.append(np.inf, np.linspace(2, 6, d - 1)), nu=1.5)
+    kernel, arguments = {
+        "one output": (kernel, {"y": Y[:, 0]}),
+        "complete": (k.Separable(kernel, B2), {"y": Y}),
+        "gaps": (k.Separable(kernel, B2), {"y": np.where(Y > 0.5, np.nan, Y)}),
+        "directions": (kernel, {"y": X[:, 0], "directions": Y}),
+    }[layout]
+    options = {"centers": centers and X[:centers]}
+    models = [fixed(own, **options).fit(X, **arguments) for own in (kernel, kernel.on(range(d)))]
+    for form in ({"return_std": True}, {"return_cov": "blocks"}):
+        assert_close(*(model.predict_jacobian(Z, **form)[1] for model in models), 1e-9)
+
+
 @pytest.mark.parametrize("gaps_come_later", [False, True])
 @pytest.mark.parametrize("route", ROUTES)
 def test_update_equals_a_fit_to_all(rng, route, gaps_come_later, Z):

@@ -264,6 +264,8 @@ def call(seed):
     places = rng.permutation(len(arguments))[: rng.integers(1, 3)]
     for place in places:
         arguments[place] = spoil(rng, arguments[place])
+    if function is c.perceptron and type(arguments[5]) is int:
+        arguments[5] = min(arguments[5], 50)  # it would rightly make every pass that is asked for
     spoilt = " ".join(str({int(place): arguments[place] for place in places}).split())
     print(seed, function.__name__, "on model", model, spoilt[:200], flush=True)
     use(attempt(function, *arguments), rng)

@@ -42,13 +42,14 @@ class GaussianProcess(ProcessRegressor):
     ----------
     kernel : Kernel, optional
         From ``opkern.kernels``; ``Matern()`` by default, in a ``Separable`` for several outputs.
+        That has a ``rank`` if there are too few rows to learn every correlation.
     noise : float, array-like of shape (T,) or "auto", default="auto"
         The noise variance of an observation of weight 1, or a start for it. Without ``optimize``,
         "auto" is ``KernelRidge``'s automatic alpha.
     optimize : bool, default=True
         Whether to learn the kernel's parameters and the noise, by maximum restricted likelihood.
         A term that has no learned factor or B gets an amplitude, and a scalar kernel gets one for
-        each output.
+        each output. Copies of one measurement count once in this.
     fixed : collection of str, default=()
         What to keep as given: "noise", "amplitude", and names from ``kernel.get_params()``, such
         as "base__length_scale".
@@ -94,7 +95,7 @@ class GaussianProcess(ProcessRegressor):
         Where standard deviations come from. "neighbors" is for data too large to factorise; the
         mean is still exact.
     X_fit_, dual_coef_, intercept_, solver_, n_iter_, residual_, n_features_in_, feature_names_in_
-        As for ``KernelRidge``.
+        As for ``KernelRidge``. A well-conditioned factorisation's residual is that of some rows.
 
     Examples
     --------

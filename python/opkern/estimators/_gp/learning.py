@@ -135,7 +135,8 @@ class Learner(NamedTuple):
                 objective = Objective(space, labelled, sampled, basis, self.run, starts.muting)
             warm = [piece for block in blocks or [order] for piece in _warm_pieces(block)]
 
-        climb = _Climb(objective, thetas, blocks, warm, self.report)
+        periodic = [space.encode(values) for values in starts.with_periods(scaled[0])]
+        climb = _Climb(objective, thetas + periodic, blocks, warm, self.report)
         firsts = [climb.best_of(thetas)]
         # Scales under the rows' spacing let B fit the outputs' covariance at once, so such a start
         # can look best and lead nowhere. Small data then get a smooth start too.
@@ -143,6 +144,7 @@ class Learner(NamedTuple):
         is_coupled = any(parameter.rank for parameter in space.parameters)
         if is_coupled and not warm and not any(firsts[0] is theta for theta in smooth):
             firsts.append(climb.best_of(smooth))
+        firsts += [climb.best_of(periodic)] if periodic else []
         firsts += [space.encode(starts.random(rng)) for _ in range(self.n_restarts)]
         best = max(map(climb.from_start, firsts), key=lambda optimum: optimum.value)
         values = space.decode(best.theta)

@@ -8,8 +8,10 @@ from opkern import _core
 from opkern._validation import Array, Rows, dense
 from opkern.estimators._gp.sampling import Sources
 from opkern.kernels._bound import BoundKernel
+from opkern.kernels._gradients import split_leaf
 from opkern.kernels._jet import Jet
 from opkern.kernels.base import Kernel
+from opkern.kernels.radial import Radial
 
 
 class Query(NamedTuple):
@@ -33,15 +35,21 @@ class Conditioned:
         """Variances (m, S), or blocks (m, S, S); S is T, or d·T with outputs running fastest."""
         m, d = rows.shape
         bound, core = self._kernel_of(query)
-        if query.jacobian:  # each point once for each direction
-            points = bound._twin.points(Jet(dense(rows).repeat(d, 0), np.tile(np.eye(d), (m, 1))))
-        else:
+        if not query.jacobian:
             points = bound.points_for(rows, is_query=False)
-        repeats = points.size // m
-        with_intercept = query.with_intercept and not query.jacobian
-        found = self.posterior.covariance(
-            core, bound.points, points, run, repeats * query.blocks, query.jacobian, with_intercept
-        )
+            found = self.posterior.covariance(
+                core, bound.points, points, run, query.blocks, False, query.with_intercept
+            )
+        elif (split := split_leaf(bound.kernel, core.n_outputs)) and isinstance(split[0], Radial):
+            (radial, B), points = split, bound.points_for(rows, is_query=False)
+            found = self.posterior.gradient_covariance(
+                radial._profile(), radial._scales(d), B, bound.points, points, run, query.blocks
+            )
+        else:  # each point once for each direction
+            points = bound._twin.points(Jet(dense(rows).repeat(d, 0), np.tile(np.eye(d), (m, 1))))
+            found = self.posterior.covariance(
+                core, bound.points, points, run, d * query.blocks, True, False
+            )
         return found.reshape(m, -1, found.shape[1]) if query.blocks else found.reshape(m, -1)
 
     def joint(self, query: Query, rows: Rows, run: _core.Run) -> Array:

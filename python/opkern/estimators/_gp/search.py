@@ -18,8 +18,9 @@ _OVERSHOOT = 4.0  # how far past its bounds the function is still evaluated
 _DIFFERENCE_STEP = 1e-3
 _LEAST_CURVATURE = 1.0  # so that no step along a flat direction is much longer than its slope
 # Rounding can defeat a line search near the optimum. One that fails at a greater slope than this,
-# in nats per unit of θ and per observation, has not converged.
-_NEGLIGIBLE_SLOPE = 1e-2
+# in nats per unit of θ and per observation, has not converged, unless its last iterations gained
+# under that many nats: a period's slope stays steep very near its optimum.
+_NEGLIGIBLE_SLOPE, _NEGLIGIBLE_GAIN = 1e-2, 0.1
 
 
 class Optimum(NamedTuple):
@@ -91,12 +92,12 @@ def maximise(
             best, best_value, best_slope = theta, value, slope
         return first_value - value, -(slope if root is None else stretch * (slope @ root))
 
+    def recent_gain() -> float:
+        return best_value - history[-1 - _PATIENCE] if len(history) > _PATIENCE else np.inf
+
     def is_done() -> bool:
         whitened = best_slope if root is None else best_slope @ root
-        has_stalled = (
-            len(history) > _PATIENCE and best_value - history[-1 - _PATIENCE] < _CREEP * tolerance
-        )
-        return bool(whitened @ whitened / 2 < tolerance or has_stalled)
+        return bool(whitened @ whitened / 2 < tolerance or recent_gain() < _CREEP * tolerance)
 
     def after_iteration(intermediate_result: OptimizeResult) -> None:
         history.append(best_value)
@@ -110,5 +111,6 @@ def maximise(
         z = np.zeros(len(start))
         minimize(loss, z, jac=True, method="L-BFGS-B", callback=after_iteration, options=options)
     is_flat = np.abs(best_slope).max() < _NEGLIGIBLE_SLOPE * n_observations
+    is_flat |= recent_gain() < _NEGLIGIBLE_GAIN
     converged = is_done() or (is_flat and len(history) <= _MOST_ITERATIONS)
     return Optimum(best, best_value, best_slope, converged)

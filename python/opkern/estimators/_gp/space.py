@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opkern._validation import Array, Indices
+from opkern._validation import Array, Indices, dense
 from opkern.estimators._gp.coordinates import (
     Coordinates,
     Correlation,
@@ -48,6 +48,7 @@ class Parameter(NamedTuple):
     coordinates: Coordinates
     is_given: bool  # else it is an amplitude, whose value means nothing yet
     spread: Array | None = None  # for a length: the scale of the data, shaped as the parameter
+    column: Array | None = None  # for the period of one column: its values
     rank: int = 0  # for the B of a Separable with several outputs
 
 
@@ -155,7 +156,7 @@ class Space:
     ) -> None:
         value, owner, spread = self.given[positions], node_at(kernel, path[:-1]), None
         coordinates: Coordinates
-        outputs_rank = 0
+        outputs_rank, column = 0, None
         if kind is Kind.COUPLING:
             rank = getattr(owner, "rank", None)
             coordinates = Covariance(len(value), rank, _REACH[kind])
@@ -170,9 +171,12 @@ class Space:
             coordinates = Logarithms(value, _REACH[kind], ties)
         else:
             coordinates = Logarithms(value, _REACH[kind])
+            if path[-1] == "period":
+                rows = sample_at(kernel, path[:-1], sample).load()[0]
+                column = dense(rows)[:, 0] if rows.shape[1] == 1 else None
         if len(coordinates.reach):
             self.parameters.append(
-                Parameter(kind, positions, coordinates, True, spread, outputs_rank)
+                Parameter(kind, positions, coordinates, True, spread, column, outputs_rank)
             )
 
     def _with_amplitudes(self, labelled: Kernel, independent_outputs: int) -> Kernel:

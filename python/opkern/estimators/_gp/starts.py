@@ -8,6 +8,7 @@ from opkern._moments import mean_and_variance
 from opkern._validation import Array
 from opkern.estimators._gp.data import Data, rough_intercept
 from opkern.estimators._gp.objective import noise_per_variance
+from opkern.estimators._gp.periods import strongest_period
 from opkern.estimators._gp.space import Parameter, Space
 from opkern.kernels._bound import BoundKernel
 from opkern.kernels._learnable import Kind
@@ -17,6 +18,7 @@ _SCALED = ((1.0, 0.1), (1.0, 0.003), (0.3, 0.3), (0.3, 0.01), (0.1, 0.1), (0.03,
 N_SMOOTH_STARTS = 4  # the first of those
 _AUTO_NOISE_SHARE = 0.03
 _STAGGER = 0.4  # between length scales that would otherwise be equal, and could never part
+_SAME_PEAK = 0.25  # in cycles across the data
 _PROBE_ROWS = 128
 _MUTING = 1e12
 
@@ -32,7 +34,7 @@ class Starts:
     """
 
     def __init__(self, space: Space, data: Data, intercept_basis: Array, run: _core.Run) -> None:
-        self._space, self._run = space, run
+        self._space, self._run, self._values = space, run, data.targets.values
         self._rows = data.rows[:: -(-data.rows.shape[0] // _PROBE_ROWS)]
         variances, T = _output_variances(data, intercept_basis), data.targets.n_outputs
         is_constant = variances == 0
@@ -65,6 +67,22 @@ class Starts:
     def scaled(self) -> list[Array]:
         """The first is the centre of the search."""
         return [self._scaled(multiple, share) for multiple, share in _SCALED]
+
+    def with_periods(self, values: Array) -> list[Array]:
+        """These values with the data's strongest cycle as a period, if that is far from theirs.
+
+        The cycle may be a harmonic, so its multiples are offered too.
+        """
+        found = []
+        for parameter in self._space.parameters:
+            if (x := parameter.column) is None or len(x) != len(self._values):
+                continue
+            period, given = strongest_period(x, self._values), values[parameter.positions].item()
+            if period is not None and abs(1 / period - 1 / given) * np.ptp(x) > _SAME_PEAK:
+                for multiple in (1, 2, 3):
+                    found.append(values.copy())
+                    found[-1][parameter.positions] = multiple * period
+        return found
 
     def random(self, rng: np.random.Generator) -> Array:
         """One for a restart."""
