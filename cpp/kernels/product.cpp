@@ -1,5 +1,6 @@
 // Entrywise (Schur) products and powers.
 #include "kernels/families.hpp"
+#include "kernels/monomials.hpp"
 #include "linalg/simd.hpp"
 
 namespace opkern::kernels {
@@ -160,6 +161,24 @@ class Power final : public Kernel {
     slope(passed, 1, passed);
     for (Index i = 0; i < passed.rows; ++i) passed.row(i) *= weights.row(i);
     base_->backward(x, z, passed, gradient);
+  }
+
+  Index feature_count(const Points& points) const override {
+    if (outputs() > 1) return kNoFeatures;
+    return monomial_count(base_->feature_count(points), exponent_).value_or(kNoFeatures);
+  }
+
+  void features(Span x, View out) const override {
+    const Index count = base_->feature_count(*x.points);
+    const Scratch values(x.size(), count), tangent(x.derivative ? x.size() : 0, count);
+    base_->features(x.plain(), values);
+    if (x.derivative) base_->features(x, tangent);
+    monomials(values, x.derivative ? View(tangent) : View(), exponent_, out);
+  }
+
+  // Making a monomial costs several times what reading one does.
+  double feature_entries(const Points& points) const override {
+    return 4 * double(feature_count(points));
   }
 
  private:

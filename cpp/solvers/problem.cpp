@@ -21,7 +21,7 @@ std::optional<Problem> tabulated(const Run& run, const Problem& problem) {
   if (terms.size() > 1 || !term.separable() || !costly ||
       32 * double(n) * double(n) > run.max_memory() ||
       (features != Kernel::kNoFeatures &&
-       few_features(term.kernel->feature_entries(*term.points), n))) {
+       few_features(std::min(double(features), term.kernel->feature_entries(*term.points)), n))) {
     return {};
   }
   RowMatrix values(n, n);

@@ -8,7 +8,7 @@ import opkern as ok
 from opkern import kernels as k
 from support import reference
 from support.catalogue import B2
-from support.checks import assert_close
+from support.checks import assert_close, finite_differences
 
 
 @pytest.mark.parametrize("kernel", [k.Gaussian(1.5), k.Linear()], ids=repr)
@@ -79,3 +79,21 @@ def test_close_shifts_share_a_factorisation(coupled, alpha, rng):
     assert (model.solver_, model.n_iter_ < 20) == ("cg", True)
     expected = ok.KernelRidge(base, alpha / gains, solver="cholesky").fit(X, Y)
     assert_close(model.predict(X[:50] + 0.1), expected.predict(X[:50] + 0.1), 1e-5)
+
+
+@pytest.mark.parametrize(("d", "degree"), [(1, 1), (1, 7), (2, 4), (5, 3), (12, 2)])
+@pytest.mark.parametrize("offset", [0, 1.5])
+def test_a_polynomial_is_fitted_in_its_monomials(d, degree, offset, rng):
+    X, y, Z = rng.uniform(-1, 1, (400, d)), rng.normal(size=400), rng.uniform(-1, 1, (200, d))
+    kernel = k.Polynomial(degree, offset)
+    model = ok.KernelRidge(kernel, 0.3).fit(X, y)
+    assert model.solver_ == "features"
+    assert_close(model.predict(Z), reference.fit(kernel, X, y, 0.3).predict(Z), 1e-8)
+    assert_close(model.predict_jacobian(Z), finite_differences(model.predict, Z), 1e-7)
+
+
+def test_jacobians_of_sums_with_more_columns_than_outputs(rng):
+    X, Y, Z = rng.normal(size=(30, 5)), rng.normal(size=(30, 2)), rng.normal(size=(4, 5))
+    kernel = k.Separable(k.Linear(), B2) + 3 * (k.Matern(2.0) + k.Constant()) + k.Gaussian(1.0)
+    model = ok.KernelRidge(kernel, 0.3).fit(X, Y)
+    assert_close(model.predict_jacobian(Z), finite_differences(model.predict, Z), 1e-8)

@@ -97,10 +97,12 @@ def test_no_noise_interpolates(ridge, sample):
 def test_a_singular_system_gives_least_squares_and_a_warning(ridge, sample, rng):
     (X, Y, Z), weights = sample, rng.uniform(0.5, 2, size=90)
     with pytest.warns(Warning, match="singular"):
-        model = ridge(k.Polynomial(1), alpha=0).fit(X, Y, weights)
+        model = ridge(k.Custom(lambda x, z: x @ z.T + 1), alpha=0).fit(X, Y, weights)
     root = np.sqrt(weights)[:, None]
     theta = np.linalg.lstsq(root * np.column_stack([X, np.ones(90)]), root * Y)[0]
     assert_close(model.predict(Z), Z @ theta[:3] + theta[3], 1e-8)
+    in_feature_space = KernelRidge(k.Polynomial(1), alpha=0).fit(X, Y, weights)
+    assert_close(in_feature_space.predict(Z), Z @ theta[:3] + theta[3], 1e-8)
 
 
 @pytest.mark.parametrize("solver", ["auto", "cholesky", "spectral"])

@@ -7,11 +7,11 @@ from scipy import sparse
 
 from opkern import _core
 from opkern._validation import Array, Rows, dense
+from opkern.kernels._gradients import gradients, split_leaf
 from opkern.kernels._jet import DENSE_ENTRIES, Jet
 from opkern.kernels.base import Kernel
-from opkern.kernels.fields import WithGradient, potential_kernel
+from opkern.kernels.fields import potential_kernel
 from opkern.kernels.function_valued import as_grid, with_extra_grid
-from opkern.kernels.separable import split_radial
 
 # New grid points are taken this many at a time, since a block's cost grows as its size squared.
 _GRID_POINTS = 256
@@ -77,17 +77,13 @@ class BoundKernel:
         values = dense(rows)
         if not isinstance(self.rows, np.ndarray):
             return BoundKernel(self.kernel, dense(self.rows)).jacobian(values, coefficients, run)
-        (m, d), (n, T) = values.shape, coefficients.shape
-        if d > T and (split := split_radial(self.kernel, T)):
-            # One pass over the pairs for each output, in place of one for each column.
-            radial, B = split
-            joint = BoundKernel(WithGradient(radial), self.rows)
-            padded = np.zeros((n, d + 1, T))
-            padded[:, 0] = coefficients @ B
-            points = joint.points_for(values)
-            product = _core.product(joint.core, points, joint.points, padded.reshape(-1, T), run)
-            return np.ascontiguousarray(product.reshape(m, d + 1, T)[:, 1:].transpose(0, 2, 1))
-        jacobian = np.empty((m, T, d))
+        (m, d), T = values.shape, coefficients.shape[1]
+        jacobian = np.zeros((m, T, d))
+        splits = [split_leaf(term, T) for term in self.kernel._terms()] if d > T else [None]
+        if all(splits):
+            for leaf, B in filter(None, splits):
+                jacobian += gradients(leaf, values, self.rows, coefficients @ B, run)
+            return jacobian
         for column in range(d):
             tangent = np.zeros((m, d))
             tangent[:, column] = 1

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from opkern import _core
@@ -11,9 +10,7 @@ from opkern.coupling import from_outputs
 from opkern.kernels._jet import Jet
 from opkern.kernels._sample import Sample
 from opkern.kernels._twin import Twin
-from opkern.kernels.algebra import Scaled
 from opkern.kernels.base import Kernel
-from opkern.kernels.radial import Radial
 
 
 class Separable(Kernel):
@@ -61,21 +58,3 @@ class Separable(Kernel):
     def _build(self, example: Jet) -> Twin:
         base = self._build_scalar("base", example)
         return Twin(_core.separable(base.core, self._coupling()), base.points)
-
-
-def split_radial(kernel: Kernel, n_outputs: int) -> tuple[Radial, Array] | None:
-    """The kernel as ``radial(x, t)·B`` with a differentiable ``radial``, if it has that form."""
-    if isinstance(kernel, Radial):
-        scales = np.asarray(kernel.length_scale)  # second derivatives divide by their squares
-        in_range = ((scales > 1e-100) & ((scales < 1e100) | np.isinf(scales))).all()
-        return (kernel, np.eye(n_outputs)) if in_range and kernel._smoothness() > 1 else None
-    if not isinstance(kernel, Scaled | Separable) or not (
-        inner := split_radial(kernel.base, n_outputs)
-    ):
-        return None
-    radial, B = inner
-    if isinstance(kernel, Scaled):
-        return radial, kernel.factor * B
-    coupling = kernel._coupling()
-    # The base of a Separable is scalar, so its matrix is a multiple of the identity.
-    return radial, B[0, 0] * coupling if len(coupling) > 1 else B * coupling
