@@ -107,10 +107,10 @@ class SharedBand final : public ComponentInverses {
   bool singular() const override { return std::isnan(log_determinant_); }
   double log_determinant() const override { return log_determinant_; }
 
-  // An eigensystem takes as long as 14·n³ operations, and a banded solve as 11·n·width.
+  // An eigensystem takes as long as 14·n³ operations, and a banded half solve as 6·n·width.
   double patience() const override {
     const auto n = double(whiten_.size());
-    return 14 * n * n / (11 * double(reduction_.band().rows() * std::ssize(components_.groups)));
+    return 14 * n * n / (6 * double(reduction_.band().rows() * std::ssize(components_.groups)));
   }
 
   Matrix solve(const Run& run, const Vector& values) const override {
@@ -125,7 +125,9 @@ class SharedBand final : public ComponentInverses {
     const Matrix z = banded(run, k);
     Matrix found = Matrix::Zero(k.cols * width, components_.basis.cols());
     for_each_group(run, k.cols, [&](const Group& group) {
-      group.set_products(run, z, solved(group, z), width, found);
+      Matrix own = z;
+      solve_shifted(reduction_.band(), group.gain, group.noise[0], own, /*lower_only=*/true);
+      group.set_products(run, own, own, width, found);
     });
     return found;
   }
@@ -143,11 +145,6 @@ class SharedBand final : public ComponentInverses {
                      [&](Index g) { visit(components_.groups[g]); });
   }
 
-  Matrix solved(const Group& group, Matrix values) const {
-    solve_shifted(reduction_.band(), group.gain, group.noise[0], values);
-    return values;
-  }
-
   // Qᵀ·S^(−½)·values.
   Matrix banded(const Run& run, ConstView values) const {
     Matrix found(values.rows, values.cols);
@@ -159,7 +156,9 @@ class SharedBand final : public ComponentInverses {
   // Solves column j with component j's band, and takes it back.
   Matrix from_banded(const Run& run, Matrix values) const {
     for_each_group(run, 1, [&](const Group& group) {
-      for (const Index j : group.members) values.col(j) = solved(group, values.col(j));
+      for (const Index j : group.members)
+        solve_shifted(reduction_.band(), group.gain, group.noise[0],
+                      View(values).col_block({j, 1}));
     });
     reduction_.from_band(run, values);
     return whiten_.asDiagonal() * values;

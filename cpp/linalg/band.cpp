@@ -59,7 +59,7 @@ bool factorize_band(Matrix& band, double floor) {
 
 // b = (L·Lᵀ)⁻¹·b for up to K columns, side by side. LAPACK takes them one at a time.
 template <int K>
-void solve_band(const Matrix& factor, View b) {
+void solve_band(const Matrix& factor, View b, bool lower_only) {
   const Index width = factor.rows() - 1, n = factor.cols();
   Eigen::Array<double, K, Eigen::Dynamic> x = Eigen::Array<double, K, Eigen::Dynamic>::Zero(K, n);
   const View own = View(x).t().col_block({0, b.cols});
@@ -69,7 +69,7 @@ void solve_band(const Matrix& factor, View b) {
     for (Index k = std::min(width, i); k > 0; --k) rest -= factor(k, i - k) * x.col(i - k);
     x.col(i) = rest * (1 / factor(0, i));
   }
-  for (Index i = n - 1; i >= 0; --i) {
+  for (Index i = n - 1; i >= 0 && !lower_only; --i) {
     Eigen::Array<double, K, 1> rest = x.col(i);
     for (Index k = std::min(width, n - 1 - i); k > 0; --k) rest -= factor(k, i) * x.col(i + k);
     x.col(i) = rest * (1 / factor(0, i));
@@ -220,13 +220,15 @@ Buffer<double> BandReduction::take_basis(const Run& run) {
   return std::move(a_);
 }
 
-std::optional<Matrix> solve_shifted(const Matrix& band, double gain, double noise, View b) {
+std::optional<Matrix> solve_shifted(const Matrix& band, double gain, double noise, View b,
+                                    bool lower_only) {
   Matrix factor = gain * band;
   factor.row(0).array() += noise;
   if (!factorize_band(factor, 8 * kEpsilon * std::max(factor.row(0).maxCoeff(), 0.0))) return {};
   const Partition columns{b.cols, 24};
   for (Index c = 0; c < columns.count(); ++c)
-    (columns[c].size > 4 ? solve_band<24> : solve_band<4>)(factor, b.col_block(columns[c]));
+    (columns[c].size > 4 ? solve_band<24> : solve_band<4>)(factor, b.col_block(columns[c]),
+                                                           lower_only);
   return factor;
 }
 

@@ -44,7 +44,8 @@ class BandReduction {
 };
 
 // b = (gain·B + noise·I)⁻¹·b. Returns that matrix's Cholesky factor, stored as the band is, or
-// nothing if it is singular to working precision.
-std::optional<Matrix> solve_shifted(const Matrix& band, double gain, double noise, View b);
+// nothing if it is singular to working precision. With `lower_only`, b = L⁻¹·b for that factor.
+std::optional<Matrix> solve_shifted(const Matrix& band, double gain, double noise, View b,
+                                    bool lower_only = false);
 
 }  // namespace opkern

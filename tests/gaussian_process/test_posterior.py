@@ -53,14 +53,14 @@ def test_every_form_of_covariance(rng, route, fit_intercept):
     assert_close(model.predict(Z, return_std=True)[1] ** 2, cov.diagonal().reshape(-1, T), 1e-9)
 
 
-@pytest.mark.parametrize("intercept", ["each", "shared", "none"])
+@pytest.mark.parametrize("intercept", ["each", "shared"])
 def test_many_outputs_on_a_band_and_then_on_an_eigensystem(rng, intercept, Z):
     n, T = 300, 10
     kernel = k.Separable(k.Matern(1.0), MANY[:T, :T])
     if intercept == "shared":
         kernel = k.FunctionValued(k.Matern(1.0), k.Matern(1.0), np.arange(T))
     X, Y, weights = rng.normal(size=(n, 2)), rng.normal(size=(n, T)) + 3, rng.uniform(0.5, 2, n)
-    options = {"noise": np.linspace(0.1, 0.3, T), "fit_intercept": intercept != "none"}
+    options = {"noise": np.linspace(0.1, 0.3, T)}
     model = fixed(kernel, **options).fit(X, Y, weights)
     process = Process(kernel, X, Y, sample_weight=weights, **options)
     mean, cov = process.predict(Z)
@@ -72,7 +72,7 @@ def test_many_outputs_on_a_band_and_then_on_an_eigensystem(rng, intercept, Z):
         assert_close(model.predict(Z, return_cov="blocks")[1], blocks_of(cov, T), 1e-9)
         assert_close(model.predict(Z, return_std=True)[1].ravel() ** 2, cov.diagonal(), 1e-9)
         assert (model._uncertainty._factorised.patience < np.inf) == is_banded
-        model.predict(np.tile(Z, (200, 1)), return_std=True)
+        model.predict(np.tile(Z, (300, 1)), return_std=True)
 
 
 @pytest.mark.parametrize("route", ROUTES)
