@@ -13,7 +13,7 @@ namespace {
 
 class FeatureSpace final : public FeatureInverse {
  public:
-  FeatureSpace(const Run& run, const Shifted& family)
+  FeatureSpace(const Run& run, const Shifted& family, bool truncated)
       : family_(family),
         observed_(family.observed),
         intercept_(family.intercept),
@@ -22,6 +22,10 @@ class FeatureSpace final : public FeatureInverse {
         precision_(unit_ / family.noise.array()),
         even_(precision_.minCoeff() == 1) {
     const Matrix& G = normal_ = normal_matrix(run);
+    if (truncated) {
+      keep_leading_directions(run);
+      return;
+    }
     const double rounding = kEpsilon * G.trace() * family.strongest() / unit_;
     least_norm = rounding > 1e-5;
     // Each correction multiplies the predictions' relative error by that.
@@ -29,10 +33,13 @@ class FeatureSpace final : public FeatureInverse {
     if (least_norm) gram_root_ = inverse_root(run, G, null_share(family.size()));
     for (const Shift& shift : family.shifts) {
       Matrix shifted = shift.gain * G;
-      shifted.diagonal().array() += shift.noise * unit_;
+      // An idle feature with vanishing noise would magnify the others' rounding.
+      const auto active = G.diagonal().array() > 0;
+      shifted.diagonal().array() +=
+          shift.noise * unit_ * active.cast<double>().max(least_norm ? 0.0 : 1.0);
       if (least_norm) {
         roots_.push_back(inverse_root(run, shifted, null_share(family.size())));
-        singular |= roots_.back().cols() < count_;
+        singular |= roots_.back().cols() < active.count();
         continue;
       }
       factors_.emplace_back(count_).assemble(run, 0, [&](Range rows, Range cols, View tile) {
@@ -61,18 +68,39 @@ class FeatureSpace final : public FeatureInverse {
   }
 
  private:
+  // Keeps what coefficients can carry: a direction's rounding error is ε·trace(J) over its
+  // eigenvalue.
+  void keep_leading_directions(const Run& run) {
+    least_norm = singular = true;
+    const Eigensystem G = eigensystem(run, normal_);
+    const Index kept =
+        (G.values.array() > 1000 * kEpsilon * precision_.dot(family_.diagonal)).count();
+    const auto root = [&](const Shift& shift) -> Matrix {
+      const Vector scales =
+          (shift.gain * G.values.tail(kept).array() + shift.noise * unit_).rsqrt();
+      return G.vectors.rightCols(kept) * scales.asDiagonal();
+    };
+    gram_root_ = root({1, 0});
+    for (const Shift& shift : family_.shifts) roots_.push_back(root(shift));
+  }
+
   void with_least_norm(const Run& run, Matrix weights, Matrix& values) const {
     family_.for_each_shift(
         weights, [&](Index s, Matrix& own) { own = multiply_by_square(run, roots_[s], own); });
-    values.setZero();
-    add_centred(run, multiply_by_square(run, gram_root_, weights), values);
-    values = precision_.asDiagonal() * values;
     const auto squared_sizes = [&](const Matrix& w) -> Eigen::ArrayXd {  // of F·w
       return w.cwiseProduct(multiply(run, normal_, w)).colwise().sum();
     };
-    const Eigen::ArrayXd errors =
-        squared_sizes(moments(run, values) - weights) / squared_sizes(weights).max(1e-300);
-    rounding_error = std::max(rounding_error, std::sqrt(std::max(errors.maxCoeff(), 0.0)));
+    values.setZero();
+    Matrix missing = weights;  // from Φᵀ·c
+    double error = 1;
+    for (int step = 0; step < 3 && error > 1e-13; ++step) {
+      add_centred(run, multiply_by_square(run, gram_root_, missing), values);
+      missing = weights - weighted_moments(run, values);
+      error = std::sqrt(
+          std::max((squared_sizes(missing) / squared_sizes(weights).max(1e-300)).maxCoeff(), 0.0));
+    }
+    values = precision_.asDiagonal() * values;
+    rounding_error = std::max(rounding_error, error);
   }
 
   // Φᵀ·values.
@@ -99,10 +127,9 @@ class FeatureSpace final : public FeatureInverse {
   // G, from panels of F's rows.
   Matrix normal_matrix(const Run& run) const {
     const Matrix along = moments(run, intercept_.weighted());
-    const RowMatrix levels =
-        intercept_.size() > 0
-            ? intercept_.levels(run, intercept_.solve_normal(run, along.transpose()))
-            : Matrix();
+    const Matrix means =
+        intercept_.size() > 0 ? intercept_.solve_normal(run, along.transpose()) : Matrix(0, count_);
+    const RowMatrix levels = intercept_.levels(run, means);
     const Index T = observed_.kernel()->outputs();
     const Partition panels{family_.size(), std::clamp<Index>((1 << 15) / (count_ + 1), 256, 2048)};
     const Flops work = double(family_.size() * count_) * double(20 + count_);
@@ -125,7 +152,15 @@ class FeatureSpace final : public FeatureInverse {
       }
       blas::syrk<double>(1, F.row_block({0, rows.size}).t(), 1, sum);
     });
-    return G.selfadjointView<Eigen::Lower>();
+    mirror_lower(View(G));
+    // All that is left of a feature that U explains, such as a constant, is rounding.
+    for (Index j = 0; j < count_; ++j) {
+      if (G(j, j) > std::pow(null_share(family_.size()), 2) * along.row(j).dot(means.col(j)))
+        continue;
+      G.row(j).setZero();
+      G.col(j).setZero();
+    }
+    return G;
   }
 
   const Shifted& family_;
@@ -135,7 +170,7 @@ class FeatureSpace final : public FeatureInverse {
   double unit_;  // of the noise
   Vector precision_;
   bool even_;
-  int corrections_;
+  int corrections_ = 0;
   std::vector<Triangle<double>> factors_;
   std::vector<Matrix> roots_;
   Matrix normal_, gram_root_;
@@ -143,8 +178,9 @@ class FeatureSpace final : public FeatureInverse {
 
 }  // namespace
 
-std::shared_ptr<const FeatureInverse> feature_inverse(const Run& run, const Shifted& family) {
-  return std::make_shared<FeatureSpace>(run, family);
+std::shared_ptr<const FeatureInverse> feature_inverse(const Run& run, const Shifted& family,
+                                                      bool truncated) {
+  return std::make_shared<FeatureSpace>(run, family, truncated);
 }
 
 }  // namespace opkern

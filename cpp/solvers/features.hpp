@@ -20,7 +20,9 @@ class FeatureInverse : public Inverse {
   mutable double rounding_error = 0;
 };
 
-// The family's kernel must have features.
-std::shared_ptr<const FeatureInverse> feature_inverse(const Run& run, const Shifted& family);
+// The family's kernel must have features. A `truncated` inverse drops the directions that are null
+// in J to working precision, even where scaled features would resolve them.
+std::shared_ptr<const FeatureInverse> feature_inverse(const Run& run, const Shifted& family,
+                                                      bool truncated);
 
 }  // namespace opkern

@@ -216,8 +216,8 @@ class Planner {
                                                                    : kInfinity;
   }
 
-  std::optional<Fit> in_feature_space() const {
-    const auto space = feature_inverse(run_, family_);
+  std::optional<Fit> in_feature_space(bool truncated = false) const {
+    const auto space = feature_inverse(run_, family_, truncated);
     // A shared intercept needs the system's own inverse.
     if (space->least_norm && spectral_ && system_.intercept.size() > 0 &&
         family_.intercept.size() == 0)
@@ -225,6 +225,7 @@ class Planner {
     Fit fit = solve_once(run_, system_, product_, *whole(space));
     // The coefficients that solve the system add a null vector, which absorbs the rest.
     if (space->least_norm) fit.residual = space->rounding_error;
+    if (!truncated && !(fit.residual < kUnsolved)) return in_feature_space(true);
     constexpr double kNoticeable = 1e-4;
     const bool inexact = fit.residual > kNoticeable;
     return labelled(std::move(fit), Method::kFeatures, space->singular || inexact);

@@ -149,8 +149,9 @@ def test_sparse_rows_and_centres_far_from_the_origin(container, options, rng):
 def test_linear_columns_whose_scales_no_coefficients_can_bridge(container, rng):
     X, y = rng.normal(size=(500, 3)), rng.normal(size=500)
     with pytest.warns(UserWarning, match="like scales"):
-        model = ok.KernelRidge(k.Linear(), 1.0).fit(container(X * [1e8, 1, 1]), y)
-    assert model.residual_ > 1e-4
+        model = ok.KernelRidge(k.Linear(), 1.0).fit(container(X * [1e9, 1, 1]), y)
+    widest = Ridge(0.0).fit(X[:, :1], y).predict(X[:, :1])
+    assert_close(model.predict(container(X * [1e9, 1, 1])), widest, 1e-8)
     X *= [1e4, 1, 1]
     model.fit(container(X), y)
     assert_close(model.predict(container(X)), Ridge(1.0).fit(X, y).predict(X), 1e-5)
@@ -161,3 +162,12 @@ def test_a_prediction_that_overflows_is_refused(rng):
     for predict in (model.predict, model.predict_jacobian):
         with pytest.raises(ValueError, match="overflows at row 1"):
             predict([[0, 0], [1e305, 1]])
+
+
+@pytest.mark.parametrize("alpha", [0, 1e-8, 1])
+def test_a_polynomial_in_raw_years_keeps_its_leading_part(alpha, rng):
+    X = np.column_stack([rng.uniform(1990, 2020, 300), rng.normal(size=300) / 10])
+    y = X[:, 0] - 2005 + rng.normal(size=300)
+    with pytest.warns(UserWarning, match="singular"):
+        model = ok.KernelRidge(k.Polynomial(3), alpha).fit(X, y)
+    assert np.sqrt(np.mean((model.predict(X) - y) ** 2)) < 1.1

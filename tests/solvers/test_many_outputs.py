@@ -97,3 +97,14 @@ def test_jacobians_of_sums_with_more_columns_than_outputs(rng):
     kernel = k.Separable(k.Linear(), B2) + 3 * (k.Matern(2.0) + k.Constant()) + k.Gaussian(1.0)
     model = ok.KernelRidge(kernel, 0.3).fit(X, Y)
     assert_close(model.predict_jacobian(Z), finite_differences(model.predict, Z), 1e-8)
+
+
+@pytest.mark.parametrize("alpha", [0, 1e-14, 1e-10, 1e-6])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_constant_feature_beside_the_intercept(alpha, weighted, rng):
+    X, y = rng.normal(size=(500, 3)), rng.normal(size=500)
+    X[:, 1] = 0.1
+    weights = rng.uniform(0.5, 2, 500) if weighted else np.ones(500)
+    model = ok.KernelRidge(k.Linear() + k.Constant(0.7), alpha).fit(X, y, weights)
+    root = np.sqrt(weights)
+    assert_close(model.predict(X), X @ np.linalg.lstsq(root[:, None] * X, root * y)[0], 1e-6)
