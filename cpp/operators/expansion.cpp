@@ -13,15 +13,6 @@ ViewOf<T> as_column(ViewOf<T> matrix) {
   return {matrix.data, size, 1, 1, size};
 }
 
-// Whether the weights of the features are worth keeping. Hashed words have far more features than
-// their points store.
-bool has_few_features(const Term& term, Index columns) {
-  const Index count = term.kernel->feature_count(*term.points);
-  const double stored = double(term.points->size * term.kernel->outputs()) *
-                        term.kernel->feature_entries(*term.points);
-  return count > 0 && double(count) * double(columns) <= std::max(stored, 4e6);
-}
-
 }  // namespace
 
 Expansion::Expansion(const Run& run, KernelPtr kernel, PointsPtr z, ConstView coefficients)
@@ -38,7 +29,7 @@ Expansion::Expansion(const Run& run, KernelPtr kernel, PointsPtr z, ConstView co
     } else {
       copy(given, own);
     }
-    Matrix weights = has_few_features(term, own.cols)
+    Matrix weights = has_small_weights(*term.kernel, *term.points, own.cols)
                          ? feature_weights(run, *term.kernel, *term.points, own)
                          : Matrix();
     parts_.push_back({std::move(term), storage, own, std::move(weights)});
@@ -59,7 +50,7 @@ void Expansion::evaluate(const Run& run, const PointsPtr& x, bool derivative, Vi
     const auto& [term, storage, coefficients, weights] = parts_[t];
     const Span rows = Span(*queries[t].points).differentiated(derivative);
     const View sum = coefficients.cols == 1 ? as_column(out) : apart ? View(by_columns) : out;
-    // Directions that move with the query have no features.
+
     if (weights.size() > 0 && term.kernel->feature_count(*rows.points) == weights.rows()) {
       add_features(run, *term.kernel, rows, weights, sum);
     } else {

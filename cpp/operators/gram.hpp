@@ -27,6 +27,10 @@ struct Share {
 Matrix product(const Run& run, const Kernel& kernel, const PointsPtr& x, const PointsPtr& z,
                ConstView in, bool derivative = false, Share share = {});
 
+// Whether the kernel has features whose weights, for this many columns, are no larger than what the
+// points store, or small anyway. Hashed words have far more features than entries.
+bool has_small_weights(const Kernel& kernel, const Points& points, Index columns);
+
 // For a kernel with features, the two halves of that product: Φ(z)ᵀ·in, and out += Φ(x)·weights.
 Matrix feature_weights(const Run& run, const Kernel& kernel, Span z, ConstView in);
 void add_features(const Run& run, const Kernel& kernel, Span x, ConstView weights, View out);

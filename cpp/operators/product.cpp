@@ -20,14 +20,13 @@ Flops piece_cost(const Kernel& kernel, const Points& points, Index columns) {
 Flops feature_work(const Kernel& kernel, const Points& like, Index size, Index columns) {
   const double per_entry = like.sparse ? 20 * double(columns) : 8 + 2 * double(columns);
   return double(size * kernel.outputs()) * (kernel.feature_entries(like) + 4) * per_entry +
-         10 * double(kernel.feature_count(like)) * double(columns);
+         40 * double(kernel.feature_count(like)) * double(columns);
 }
 
 // The work of K(x, z)·in through the features, for this many points on both sides together.
 Flops work_through_features(const Kernel& kernel, const Points& like, Index size, Index columns) {
-  return kernel.feature_count(like) == Kernel::kNoFeatures
-             ? kInfinity
-             : feature_work(kernel, like, size, columns);
+  return has_small_weights(kernel, like, columns) ? feature_work(kernel, like, size, columns)
+                                                  : kInfinity;
 }
 
 // Points at a time: few enough to poll for Ctrl-C, and at least one share for each thread.
@@ -44,7 +43,9 @@ void add_product(const Run& run, const Stage& stage, const Kernel& kernel, Span 
   const Flops pair_work = piece_cost(kernel, *z.points, in.cols);
   // A lone query takes as long to read the coefficients as several would to use them.
   const Flops total = double(z.size()) * (double(x.size()) * pair_work + 10 * double(in.cols));
-  if (work_through_features(kernel, *z.points, x.size() + z.size(), in.cols) < total) {
+  // Directions that move with a query have no features.
+  if (work_through_features(kernel, *z.points, x.size() + z.size(), in.cols) < total &&
+      kernel.feature_count(*x.points) == kernel.feature_count(*z.points)) {
     if (share.index == 0) add_features(run, kernel, x, feature_weights(run, kernel, z, in), out);
     return;
   }
@@ -88,6 +89,13 @@ void add_product(const Run& run, const Stage& stage, const Kernel& kernel, Span 
       if (j % 4 == 3 || rows[i].size >= 16) stage.advance(double(i) / double(rows.count()));
     }
   });
+}
+
+bool has_small_weights(const Kernel& kernel, const Points& points, Index columns) {
+  constexpr double kSmall = 1 << 20;
+  const Index count = kernel.feature_count(points);
+  const double stored = double(points.size * kernel.outputs()) * kernel.feature_entries(points);
+  return count > 0 && double(count) * double(columns) <= std::max(stored, kSmall);
 }
 
 Matrix feature_weights(const Run& run, const Kernel& kernel, Span z, ConstView in) {

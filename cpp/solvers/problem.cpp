@@ -20,7 +20,7 @@ std::optional<Problem> tabulated(const Run& run, const Problem& problem) {
   const bool costly = term.points->sparse || term.kernel->block_cost(*term.points) > kCostly;
   if (terms.size() > 1 || !term.separable() || !costly ||
       32 * double(n) * double(n) > run.max_memory() ||
-      (features != Kernel::kNoFeatures &&
+      (has_small_weights(*term.kernel, *term.points, problem.y.cols()) &&
        few_features(std::min(double(features), term.kernel->feature_entries(*term.points)), n))) {
     return {};
   }

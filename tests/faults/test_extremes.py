@@ -171,3 +171,17 @@ def test_a_polynomial_in_raw_years_keeps_its_leading_part(alpha, rng):
     with pytest.warns(UserWarning, match="singular"):
         model = ok.KernelRidge(k.Polynomial(3), alpha).fit(X, y)
     assert np.sqrt(np.mean((model.predict(X) - y) ** 2)) < 1.1
+
+
+@pytest.mark.parametrize("fill", [False, True])
+def test_skewed_columns_do_not_make_distinct_rows_copies(fill, rng):
+    x = rng.normal(size=(400, 1))
+    X = np.vstack([[-9999], x[1:]]) if fill else np.exp(2 * x)
+    y = np.maximum(np.sin(2 * x[:, 0]) + 0.1 * rng.normal(size=400), 0)
+    assert ok.KernelRidgeCV(k.Matern(0.3)).fit(X, y).cv_method_ == "leave-one-out"
+
+
+def test_sparse_rows_far_from_the_origin_have_their_components(rng):
+    X = lattice(rng, 50, 2)
+    far = ok.KernelPCA(k.Linear(), 2).fit(sparse.csr_array(X + 1e8))
+    assert_close(far.eigenvalues_, ok.KernelPCA(k.Linear(), 2).fit(X).eigenvalues_, 1e-9)

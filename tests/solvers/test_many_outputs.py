@@ -108,3 +108,29 @@ def test_a_constant_feature_beside_the_intercept(alpha, weighted, rng):
     model = ok.KernelRidge(k.Linear() + k.Constant(0.7), alpha).fit(X, y, weights)
     root = np.sqrt(weights)
     assert_close(model.predict(X), X @ np.linalg.lstsq(root[:, None] * X, root * y)[0], 1e-6)
+
+
+@pytest.mark.parametrize(
+    "base", [k.Linear(), k.Separable(k.Linear(), B2), k.Polynomial(2)], ids=repr
+)
+def test_jacobians_along_the_directions_of_a_finite_rank_reduction(base, rng):
+    X = rng.normal(size=(130, 5))
+    model = ok.KernelRidge(k.ScalarReduction(base, 2), 0.3).fit(X, X[:, 0] * X[:, 3])
+    assert_close(model.predict_jacobian(X[:70]), finite_differences(model.predict, X[:70]), 1e-8)
+
+
+def test_hashed_columns_cost_nothing_where_they_are_empty(rng):
+    narrow = sparse.csr_array(rng.random((600, 400)) * (rng.random((600, 400)) < 0.02))
+    # A weight for each column would take 9 TB.
+    X = sparse.csr_array(
+        (narrow.data, narrow.indices.astype(int) << 31, narrow.indptr), (600, 2**40)
+    )
+    y = rng.normal(size=600)
+    expected = reference.fit(k.Linear(), narrow.toarray(), y, 1.0).predict(narrow.toarray())
+    assert_close(ok.KernelRidge(k.Linear(), 1.0, solver="cg").fit(X, y).predict(X), expected, 1e-5)
+
+
+def test_coefficients_cannot_part_from_the_predictions(rng):
+    model = ok.KernelRidge().fit(rng.normal(size=(9, 2)), rng.normal(size=9))
+    with pytest.raises(ValueError, match="read-only"):
+        model.dual_coef_ *= 2

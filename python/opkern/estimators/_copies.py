@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from opkern._repeats import group_rows
 from opkern._validation import Array, Indices, Rows
 from opkern.kernels.base import Kernel
+from opkern.kernels.columns import OnColumns
 
 # A place is a cell of this share of the spacing of evenly spread rows, and at most that share of
 # each column's range. So the records of one station may differ in the last digits of its position.
@@ -19,17 +20,27 @@ GRID_SHIFTS = (0.25, 0.75)  # the second grid joins what the first one's edges p
 _NEAR_MISSES = 0.25  # for each tie; chance gives at least a half, and mostly about two
 
 
-def columns_read(kernel: Kernel, width: int) -> list[int]:
-    """Those that make up a place."""
-    readers = kernel._readers([*range(width)])
-    return sorted({column for column, _ in readers if column is not None})
+def columns_read(kernel: Kernel, rows: Rows) -> list[int]:
+    """Those that make up a place. Sparse rows may have millions that are empty."""
+    width = rows.shape[1]
+    used = range(width) if isinstance(rows, np.ndarray) else np.unique(rows.indices).tolist()
+    if not _chooses_columns(kernel):
+        return list(used)
+    return sorted({column for column, _ in kernel._readers([*range(width)])}.intersection(used))
+
+
+def _chooses_columns(kernel: Kernel) -> bool:
+    return isinstance(kernel, OnColumns) or any(_chooses_columns(p) for _, p in kernel._parts())
 
 
 def places_of(rows: Rows, directions: Array | None, columns: list[int], shift: float) -> Indices:
     """A number for each row's place in these columns, and its direction."""
-    rows = rows[:, columns]
+    rows = rows[:, columns or [0]]
     if isinstance(rows, np.ndarray):
-        rows = np.floor(rows / _cells(np.ptp(rows, axis=0), len(rows)) + shift)
+        # Twice the quartiles' distance is the range of even rows, and no outlier stretches it.
+        least, low, high, most = np.quantile(rows, [0, 0.25, 0.75, 1], axis=0)
+        ranges = np.minimum(most - least, np.where(high > low, 2 * (high - low), np.inf))
+        rows = np.floor(rows / _cells(ranges, len(rows)) + shift)
     else:
         ranges = (rows.max(axis=0) - rows.min(axis=0)).toarray().ravel()
         rows.data = np.floor(rows.data / _cells(ranges, rows.shape[0])[rows.indices] + shift)

@@ -60,6 +60,8 @@ class Expansion(BaseEstimator):
             _input_names=input_names,
         )
         state.update(attributes)
+        for name in attributes.keys() & {"dual_coef_", "_coefficients"}:
+            attributes[name].flags.writeable = False  # predictions keep what they derive from it
         if input_names is not None and all(isinstance(name, str) for name in input_names):
             state["feature_names_in_"] = np.array(input_names, dtype=object)
         else:

@@ -194,11 +194,11 @@ class GaussianProcess(ProcessRegressor):
         uncertainty: Uncertainty | CentredUncertainty
         with running(self.n_jobs, self.max_memory, self.verbose) as run:
             system, noise, method, terms = self._parameters(kernel, data, options.seed, run)
+            kernel = system.bound.kernel
             if stream is None:
-                uncertainty = Uncertainty(system, data, noise, options)
+                uncertainty = Uncertainty(kernel, data, noise, self.fit_intercept, options, system)
                 fitted = uncertainty.fit(backend, run)
             else:
-                kernel = system.bound.kernel
                 centres = CentredFit(
                     kernel, stream.stream, self.centers, self.fit_intercept, options.seed, run
                 ).centres

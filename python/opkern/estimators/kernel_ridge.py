@@ -78,7 +78,7 @@ class KernelRidge(ExpansionRegressor):
     X_fit_ : ndarray or sparse array of shape (n, d)
         A copy of the training inputs, or the centres, with text labels as numbers.
     dual_coef_ : ndarray of shape (n,) or (n, T)
-        ``predict(X)`` is ``kernel_.apply(X, X_fit_, dual_coef_) + intercept_``.
+        ``predict(X)`` is ``kernel_.apply(X, X_fit_, dual_coef_) + intercept_``. It is read-only.
     intercept_ : float or ndarray of shape (T,)
         b, or zeros without ``fit_intercept``.
     solver_ : {"cholesky", "spectral", "cg", "features", "nystrom"}

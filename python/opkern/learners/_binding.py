@@ -43,8 +43,6 @@ def about_mean(bound: BoundKernel) -> BoundKernel:
 
 def near_origin(bound: BoundKernel) -> BoundKernel:
     """The same for any linear terms, but only if the rows are so far out that it matters."""
-    if not isinstance(bound.rows, np.ndarray):
-        return bound
     kernel = with_centred_linear_terms(bound.kernel, bound.rows)
     return bound if kernel is bound.kernel else BoundKernel(kernel, bound.rows)
 

@@ -60,7 +60,8 @@ def process_attributes(state: State, function: Function) -> dict[str, Any]:
     if method == "centers":
         uncertainty = _with_moments(CentredUncertainty(system, noise, options), state, function)
     else:
-        uncertainty = Uncertainty(system, data, noise, options)
+        kernel, fit_intercept = system.bound.kernel, system.intercept_basis.size > 0
+        uncertainty = Uncertainty(kernel, data, noise, fit_intercept, options, system)
         uncertainty.method = method
     is_learned = state.has("learning_method")
     return attributes | {

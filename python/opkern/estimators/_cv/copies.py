@@ -24,7 +24,7 @@ def copy_labels(candidates: Sequence[Candidate]) -> Indices | None:
     if np.count_nonzero(ranked[1:] == ranked[:-1]) < _LEAST_SHARE * n:
         return None
     kernels = [candidate.survey.bound.kernel for candidate in candidates]
-    columns = sorted(set().union(*(columns_read(kernel, rows.shape[1]) for kernel in kernels)))
+    columns = sorted(set().union(*(columns_read(kernel, rows) for kernel in kernels)))
     original = np.arange(n)
     for shift in GRID_SHIFTS:
         places = places_of(rows, directions, columns, shift)

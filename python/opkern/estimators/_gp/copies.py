@@ -17,7 +17,7 @@ def without_copies(data: Data, kernel: Kernel) -> Data:
     """The data with only the most precise reading of each measurement."""
     ranked = np.sort(data.targets.values, axis=0)
     if (ranked[1:] == ranked[:-1]).any():
-        columns = columns_read(kernel, data.rows.shape[1])
+        columns = columns_read(kernel, data.rows)
         for shift in GRID_SHIFTS:
             places = places_of(data.rows, data.targets.directions, columns, shift)
             if places.max() + 1 < len(places):

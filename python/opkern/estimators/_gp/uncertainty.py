@@ -15,6 +15,7 @@ from opkern.estimators._gp.neighbourhoods import Neighbourhoods
 from opkern.estimators._gp.query import Conditioned, Query
 from opkern.estimators._solver import SolverOptions
 from opkern.estimators._system import System
+from opkern.kernels.base import Kernel
 
 # In operations. ``fit`` factorises up to the first; past it, the likelihood is summed over blocks.
 _FACTORISE_LIMIT = 12_000**3 / 3
@@ -29,12 +30,23 @@ _POINTS_PER_CALL = 50  # what a call to a banded posterior costs before its firs
 
 
 class Uncertainty:
-    """A system and a noise level. ``data`` has its observations. A pickle has no factorisation."""
+    """A kernel and a noise level on their data. A pickle has no factorisation."""
 
     offset = 0.0  # its solutions have the whole intercept
 
-    def __init__(self, system: System, data: Data, level: Array, options: SolverOptions) -> None:
+    def __init__(
+        self,
+        kernel: Kernel,
+        data: Data,
+        level: Array,
+        fit_intercept: bool,
+        options: SolverOptions,
+        system: System | None = None,
+    ) -> None:
+        """``system`` spares binding the kernel to the data again. Pickles hold the rest."""
+        system = system or System(kernel, data.observations, fit_intercept)
         self.system, self.data, self.level, self.options = system, data, level, options
+        self._fit_intercept = fit_intercept
         self.method: Literal["exact", "neighbors"] = "exact"
         # What is conditioned on: the same, unless repeats without noise had to be merged.
         self._distinct, self._merged = data.merged(level)
@@ -48,8 +60,8 @@ class Uncertainty:
         self._n_asked = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        arguments = self.system, self.data, self.level, self.options
-        return Uncertainty, arguments, {"method": self.method}
+        arguments = self.system.bound.kernel, self.data, self.level, self._fit_intercept
+        return Uncertainty, (*arguments, self.options), {"method": self.method}
 
     def fit(
         self, backend: Backend, run: _core.Run, earlier: "Uncertainty | None" = None
@@ -91,11 +103,11 @@ class Uncertainty:
 
     def with_data(self, data: Data) -> "Uncertainty":
         """The same process on other data."""
-        return Uncertainty(self._system_on(data), data, self.level, self.options)
+        kernel = self.system.bound.kernel
+        return Uncertainty(kernel, data, self.level, self._fit_intercept, self.options)
 
     def _system_on(self, data: Data) -> System:
-        own = self.system
-        return System(own.bound.kernel, data.observations, own.intercept_basis.size > 0)
+        return System(self.system.bound.kernel, data.observations, self._fit_intercept)
 
     def _direct_fit(
         self, run: _core.Run, previous: _core.ExactPosterior | None
@@ -116,11 +128,11 @@ class Uncertainty:
 
     @cached_property
     def _neighbourhoods(self) -> Neighbourhoods:
-        joint, options = self._joint, self.options
+        joint, fit_intercept, options = self._joint, self._fit_intercept, self.options
 
         def condition(data: Data, run: _core.Run) -> Conditioned:
-            system = System(joint.bound.kernel, data.observations, joint.intercept_basis.size > 0)
-            return Uncertainty(system, data, np.ones(1), options).conditioned(0, run)
+            local = Uncertainty(joint.bound.kernel, data, np.ones(1), fit_intercept, options)
+            return local.conditioned(0, run)
 
         return Neighbourhoods(self._distinct, self._noise, joint, condition)
 
