@@ -71,7 +71,8 @@ foreach(level IN LISTS OPKERN_LEVELS)
   set(module _core_${level})
   pybind11_add_module(${module} NO_EXTRAS ${binding_sources})
   target_link_libraries(${module} PRIVATE ${core})
-  target_compile_definitions(${module} PRIVATE OPKERN_MODULE=${module} OPKERN_LEVEL="${level}")
+  target_compile_definitions(${module} PRIVATE OPKERN_MODULE=${module} OPKERN_LEVEL="${level}"
+                             OPKERN_EIGEN="${Eigen3_VERSION}")
   target_compile_options(${module} PRIVATE -O1)
   if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
     # Hidden visibility does not cover the standard library's templates.

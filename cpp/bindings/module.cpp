@@ -46,8 +46,7 @@ void bind(py::module_& module) {
   });
 
   module.attr("instruction_set") = OPKERN_LEVEL;
-  module.attr("eigen_version") =
-      py::str("{}.{}.{}").format(EIGEN_WORLD_VERSION, EIGEN_MAJOR_VERSION, EIGEN_MINOR_VERSION);
+  module.attr("eigen_version") = OPKERN_EIGEN;
   module.attr("compiler") = __VERSION__;
   module.def("supported_instruction_sets", supported_instruction_sets);
   module.def("all_finite",
