@@ -1,3 +1,5 @@
+#include <omp.h>
+
 #include "bindings/arrays.hpp"
 #include "linalg/blas.hpp"
 #include "linalg/finite.hpp"
@@ -48,6 +50,7 @@ void bind(py::module_& module) {
   module.attr("instruction_set") = OPKERN_LEVEL;
   module.attr("eigen_version") = OPKERN_EIGEN;
   module.attr("compiler") = __VERSION__;
+  module.attr("bound_cores") = omp_get_proc_bind() == omp_proc_bind_false ? 0 : omp_get_num_procs();
   module.def("supported_instruction_sets", supported_instruction_sets);
   module.def("all_finite",
              [](const Array& values) { return all_finite(values.data(), values.size()); });

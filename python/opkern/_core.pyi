@@ -17,6 +17,8 @@ _Indices: TypeAlias = NDArray[np.int64]
 instruction_set: str
 eigen_version: str
 compiler: str
+bound_cores: int
+"""The cores over which OpenMP pins its threads, as ``OMP_PROC_BIND`` asks; 0 if it does not."""
 
 def supported_instruction_sets() -> list[str]:
     """The levels that this processor runs, best first: of "avx512", "avx2" and "baseline"."""

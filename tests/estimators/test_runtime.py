@@ -258,3 +258,15 @@ def test_maps_keep_to_the_threads_of_their_call(rng):
     assert set(seen) == {1}
     kernel(X)
     assert seen[-1] == thread_count(None)
+
+
+def test_pinned_threads_still_use_every_core():
+    script = "from opkern._runtime import thread_count; print(thread_count(1000))"
+    pinned = subprocess.run(
+        [sys.executable, "-c", script],
+        env={**os.environ, "OMP_PROC_BIND": "true"},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert int(pinned.stdout) >= thread_count(1000)

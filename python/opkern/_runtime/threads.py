@@ -7,6 +7,8 @@ from time import monotonic
 
 import joblib
 
+from opkern import _core
+
 # Read once, as OpenMP does: starting a local Dask cluster sets it to 1, for its workers.
 _OMP_NUM_THREADS = os.environ.get("OMP_NUM_THREADS", "")
 
@@ -31,7 +33,8 @@ def thread_count(n_jobs: int | None) -> int:
 @lru_cache(maxsize=1)
 def _cores_and_default(second: int) -> tuple[int, int]:
     """Cached for a second, since reading the cgroup's files costs more than a small call."""
-    cores = joblib.cpu_count()  # honours affinity and cgroup quotas
+    # joblib honours affinity and cgroup quotas, but a pinned thread's affinity is one core.
+    cores = _core.bound_cores or joblib.cpu_count()
     outermost = _OMP_NUM_THREADS.partition(",")[0].strip()
     asked = int(outermost) if outermost.isdecimal() else 0
     return cores, min(asked, cores) or cores
