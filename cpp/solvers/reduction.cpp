@@ -17,15 +17,15 @@ bool is_scalar(const Problem& problem) {
 // Those of the `candidates` among the noise's columns that are multiples of the first.
 std::vector<Index> proportional(const RowMatrix& noise, std::vector<Index> candidates) {
   const Index first = candidates[0];
-  Eigen::ArrayXd ratios;
+  const double* reference = nullptr;  // the first row that has the first column
   for (Index i = 0; i < noise.rows() && candidates.size() > 1; ++i) {
     const double own = noise(i, first);
     const auto row = ConstView(noise).row(i);
     if (i > 0 && std::equal(row.begin(), row.end(), &noise(i - 1, 0))) continue;
-    if (ratios.size() == 0 && own < kInfinity) ratios = row / own;
+    if (!reference && own < kInfinity) reference = row.data();
     std::erase_if(candidates, [&](Index k) {
       if (own == kInfinity || row[k] == kInfinity) return own != row[k];
-      return !(std::abs(row[k] - ratios[k] * own) <= 4 * kEpsilon * row[k]);
+      return !(std::abs(row[k] - reference[k] / reference[first] * own) <= 4 * kEpsilon * row[k]);
     });
   }
   return candidates;
