@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import dask.array as da
 import numpy as np
@@ -15,12 +15,11 @@ from opkern.estimators._backend import Backend
 from opkern.estimators._dask.cluster import Cluster
 from opkern.estimators._dask.products import Products
 from opkern.estimators._dask.stream import from_dask_array, spread, whole_rows
+from opkern.estimators._expansion import Evaluate
 from opkern.estimators._solver import SolverOptions
 from opkern.estimators._stream import LocalStream, Stream
 from opkern.estimators._system import System
 from opkern.kernels.base import Kernel
-
-Evaluate: TypeAlias = Callable[[Rows, Array, _core.Run], Array]
 
 
 class DaskBackend(Backend):
